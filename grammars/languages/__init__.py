@@ -1,0 +1,1 @@
+"""Regular languages over code points: patterns, formats and numbers."""
