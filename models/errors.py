@@ -1,0 +1,31 @@
+"""What can go wrong. `Model.prepare` raises every `BadRequest`; a stream raises only `GenerationError`."""
+
+from typing import Literal
+
+Part = Literal["messages", "tools", "tool_choice", "response_format", "logit_bias"]
+
+
+class LoadError(Exception):
+    """The model cannot be served. The message is for the operator."""
+
+
+class BadRequest(ValueError):
+    """A request that cannot be served: which part is at fault, and which tool or message of it, if just one is."""
+
+    def __init__(self, message: str, part: Part, index: int | None = None) -> None:
+        super().__init__(message)
+        self.part, self.index = part, index
+
+
+class BadSchema(BadRequest):
+    """The schema of tool `index`, or of the response format, cannot be enforced. The message says where and why."""
+
+
+class PromptTooLong(BadRequest):
+    def __init__(self, tokens: int, limit: int) -> None:
+        super().__init__(f"prompt is too long: {tokens} tokens > {limit}", "messages")
+        self.tokens, self.limit = tokens, limit
+
+
+class GenerationError(RuntimeError):
+    """This request failed after it was admitted. Others go on. The message is fit to show to the client."""

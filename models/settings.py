@@ -1,0 +1,27 @@
+"""What an operator can choose about a served model, and every limit."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    family: str | None = None
+    """The call format, a key of `FAMILIES`. None detects it."""
+
+    device: str | None = None
+    """A torch device. None takes the accelerator if there is one."""
+
+    dtype: str | None = None
+    """A torch dtype. None is float32 on a CPU, where half precision is slower, and the model's own elsewhere."""
+
+    context_length: int | None = None
+    """Prompt and reply together. None is the model's own."""
+
+    max_running: int = 8
+    """Choices that are decoded at once, each with its own KV cache. The others wait their turn."""
+
+    max_calls: int = 32
+    """Calls in one turn."""
+
+    prefix_cache_bytes: int = 1 << 30
+    grammar_cache_bytes: int = 256 << 20
