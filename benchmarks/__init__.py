@@ -1,0 +1,1 @@
+"""Measurements of the grammar engine and of servers."""
