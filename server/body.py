@@ -1,0 +1,56 @@
+"""From a request's body to a typed object, for any API."""
+
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from starlette.requests import Request
+
+from strictcall.server.errors import ApiError, param_at
+from strictcall.server.jsontext import parse_json
+from strictcall.server.settings import Limits
+
+Body = TypeVar("Body", bound=BaseModel)
+
+
+class Fields(BaseModel):
+    """An object in a request. Types are exact, unknown fields are ignored, and null means left out."""
+
+    model_config = ConfigDict(strict=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_nulls(cls, data: Any) -> Any:
+        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
+
+
+async def read_body(request: Request, limits: Limits) -> bytes:
+    def check_size(size: int) -> None:
+        if size > limits.max_body_bytes:
+            message = f"The body is larger than {limits.max_body_bytes} bytes (--max-body-bytes)."
+            raise ApiError(message, status=413, code="limit_exceeded")
+
+    check_size(int(request.headers.get("content-length", 0)))
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        check_size(len(body))
+    return bytes(body)
+
+
+def parse_body(body: bytes, shape: type[Body], limits: Limits) -> Body:
+    try:
+        return shape.model_validate(parse_json(body, limits))
+    except ValidationError as errors:
+        error = errors.errors(include_url=False, include_input=False)[0]
+    param = param_at(step for step in error["loc"] if step != "[key]")
+    if error["type"] == "missing":
+        raise ApiError(f"Missing required parameter '{param}'.", param, code="missing_required_parameter")
+    # Pydantic's own words for the first would name our classes.
+    reason = "Input should be an object" if error["type"] == "model_type" else error["msg"]
+    raise ApiError(f"Invalid '{param or 'body'}': {reason.removeprefix('Value error, ')}.", param, code="invalid_value")
+
+
+def check_limit(amount: int, limits: Limits, name: str, param: str) -> None:
+    if amount > (limit := getattr(limits, name)):
+        message = f"'{param}' is past this server's limit: {amount} > {limit} (--{name.replace('_', '-')})."
+        raise ApiError(message, param, code="limit_exceeded")

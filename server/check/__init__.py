@@ -1,0 +1,1 @@
+"""`strictcall check`: whether schemas can be enforced, without a model."""

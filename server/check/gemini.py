@@ -1,0 +1,44 @@
+"""Gemini's `parameters` and `responseSchema`, an OpenAPI dialect, as JSON Schema."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from pydantic.alias_generators import to_camel
+
+COUNTS = {"minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties"}
+
+
+def from_gemini(schema: Any) -> Any:
+    """What is malformed passes through, for the compiler to refuse by its pointer. It also knows `nullable`."""
+    if not isinstance(schema, dict):
+        return schema
+    result: dict[str, Any] = {}
+    for field, value in schema.items():
+        keyword = to_camel(field)
+        match keyword, value:
+            case (_, None) | ("type", "TYPE_UNSPECIFIED"):
+                pass
+            case "type", str():
+                result[keyword] = value.lower()
+            case "ref", str():
+                result["$ref"] = value.replace("#/defs/", "#/$defs/", 1)
+            case (("properties" | "defs" | "$defs"), dict()):
+                members = {name: from_gemini(member) for name, member in value.items()}
+                result[keyword if keyword == "properties" else "$defs"] = members
+            case "anyOf", list():
+                result[keyword] = [from_gemini(option) for option in value]
+            case (("items" | "additionalProperties"), _):
+                result[keyword] = from_gemini(value)
+            case _:
+                result[keyword] = unquote(value) if keyword in COUNTS else value
+    if result.get("type") in ("integer", "number", "boolean") and isinstance(result.get("enum"), list):
+        result["enum"] = [unquote(value) for value in result["enum"]]
+    return result
+
+
+def unquote(value: Any) -> Any:
+    """Protocol buffers write 64-bit integers as strings, and their enums are strings whatever the type."""
+    with suppress(TypeError, ValueError):
+        return json.loads(value)
+    return value

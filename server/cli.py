@@ -1,0 +1,31 @@
+"""The `strictcall` command. Each subcommand is imported only when it runs, so that none waits for another's imports."""
+
+import argparse
+import sys
+from importlib import import_module
+from importlib.metadata import version
+
+from strictcall.server.errors import CommandError
+
+COMMANDS = {
+    "serve": ("strictcall.server.serve", "serve a model over the OpenAI API"),
+    "check": ("strictcall.server.check.command", "say whether the schemas in a file can be enforced"),
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="strictcall", description="Tool calls that satisfy their JSON Schema.")
+    parser.add_argument("--version", action="version", version=f"strictcall {version('strictcall')}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, (_, summary) in COMMANDS.items():
+        commands.add_parser(name, help=summary, add_help=False)
+    known, arguments = parser.parse_known_args(argv)
+
+    module, _ = COMMANDS[known.command]
+    try:
+        return import_module(module).main(arguments)
+    except CommandError as error:
+        print(f"strictcall {known.command}: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

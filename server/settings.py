@@ -1,0 +1,160 @@
+"""Everything that an operator can choose. Each field is a flag, `--max-tools`, and a variable, STRICTCALL_MAX_TOOLS."""
+
+import dataclasses
+import ipaddress
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, CliPositionalArg, NoDecode, SettingsConfigDict
+
+from strictcall.models.settings import ModelSettings
+
+
+def split_names(names: Any) -> Any:
+    return names.lower().replace(",", " ").split() if isinstance(names, str) else names
+
+
+Names = Annotated[list[str], NoDecode, BeforeValidator(split_names)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)  # they are the text of --help
+
+
+class Access(Section):
+    host: str = "127.0.0.1"
+    """The address to listen on. Any but loopback needs --api-key or --allow-keyless."""
+
+    port: int = Field(8000, ge=0, le=65535)
+    """The port to listen on. 0 takes a free one."""
+
+    api_key: SecretStr | None = Field(None, validate_default=False)
+    """The bearer token that clients must send. Prefer the variable: other users can read a command line."""
+
+    allow_keyless: bool = False
+    """Listen beyond loopback with no key, so that anyone who can connect can use the model."""
+
+    allowed_hosts: Names = []
+    """Names, besides localhost and addresses, by which a keyless server may be reached. Comma-separated, or *."""
+
+    cors_origins: Names = []
+    """Web origins that may call the server, such as http://localhost:3000. Comma-separated, or *."""
+
+    @field_validator("api_key")
+    @classmethod
+    def _key_fits_a_header(cls, key: SecretStr | None) -> SecretStr:
+        # An empty or null key is most often a script's failed look-up, and must not turn authentication off.
+        if key is None or not re.fullmatch(r"[!-~]+", key.get_secret_value()):
+            raise ValueError("must be printable ASCII without spaces, and not empty")
+        return key
+
+    @field_validator("cors_origins")
+    @classmethod
+    def _origins_are_as_browsers_send_them(cls, origins: list[str]) -> list[str]:
+        for origin in origins:
+            if not re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://[^/*]+", origin):
+                raise ValueError(f"{origin!r} is not an origin: write it as scheme://host[:port], with no path")
+        return origins
+
+    @model_validator(mode="after")
+    def _exposed_only_on_purpose(self) -> Self:
+        if self.api_key is None and not self.allow_keyless and not is_loopback(self.host):
+            raise ValueError(f"other machines could reach host {self.host!r}: set --api-key, or pass --allow-keyless")
+        return self
+
+
+class Loading(Section):
+    family: str | None = ModelSettings.family
+    """The model's tool call format. Detected by default."""
+
+    device: str | None = ModelSettings.device
+    """A torch device. By default the accelerator, if there is one."""
+
+    dtype: str | None = ModelSettings.dtype
+    """A torch dtype. By default float32 on a CPU, and the model's own elsewhere."""
+
+    context_length: PositiveInt | None = ModelSettings.context_length
+    """Tokens of prompt and reply together. By default the model's own."""
+
+    max_running: PositiveInt = ModelSettings.max_running
+    """Replies that are generated at once. Others wait their turn."""
+
+    prefix_cache_bytes: NonNegativeInt = ModelSettings.prefix_cache_bytes
+    """Memory for the KV caches of earlier prompts."""
+
+    grammar_cache_bytes: NonNegativeInt = ModelSettings.grammar_cache_bytes
+    """Memory for compiled grammars."""
+
+
+class Limits(Section):
+    """What one request may ask for. Each is far above real use, and is checked before any costly work."""
+
+    max_body_bytes: PositiveInt = 16 << 20
+    """Size of a request's body."""
+
+    max_nesting: int = Field(128, ge=8, le=250)
+    """Depth of arrays and objects in a request."""
+
+    max_json_values: PositiveInt = 500_000
+    """Values in a request, at any depth."""
+
+    max_messages: PositiveInt = 20_000
+    """Messages in a request."""
+
+    max_tools: PositiveInt = 4096
+    """Tools in a request."""
+
+    max_choices: PositiveInt = 128
+    """Largest `n`."""
+
+    max_stops: PositiveInt = 64
+    """Stop strings in a request."""
+
+    max_stop_length: PositiveInt = 1024
+    """Characters in a stop string."""
+
+    max_calls: PositiveInt = ModelSettings.max_calls
+    """Tool calls in one reply."""
+
+
+class Settings(BaseSettings, Limits, Loading, Access):
+    """Serve a model over the OpenAI API. Each option is also a variable: --api-key is STRICTCALL_API_KEY."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="STRICTCALL_",
+        frozen=True,
+        hide_input_in_errors=True,
+        cli_prog_name="strictcall serve",
+        cli_kebab_case=True,
+        cli_implicit_flags="toggle",
+        cli_hide_none_type=True,
+    )
+
+    model: CliPositionalArg[str]
+    """A name on the Hugging Face hub, or a folder."""
+
+    def for_model(self) -> ModelSettings:
+        return ModelSettings(**self.model_dump(include={field.name for field in dataclasses.fields(ModelSettings)}))
+
+
+def as_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(host)
+    except ValueError:
+        return None
+
+
+def is_loopback(host: str) -> bool:
+    address = as_address(host)
+    return address.is_loopback if address else host == "localhost"
