@@ -1,0 +1,237 @@
+"""The independent check of finished values, by jsonschema-rs.
+
+A schema is first rewritten as plain draft 2020-12 that holds assertions only. That gives every draft the compiler's
+dialect, and leaves behind the annotations that fail a metaschema. References are resolved here, apart from the
+compiler's resolver, and their targets are copied to `$defs`, since rewriting moves what a pointer names.
+"""
+
+import json
+import re
+from collections import defaultdict
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+from urllib.parse import unquote, urljoin
+
+import jsonschema_rs
+
+from strictcall.grammars.errors import SchemaError, TooLarge, Unenforceable
+from strictcall.grammars.jsontext import dump_schema
+from strictcall.grammars.languages.patterns import pattern_strings, portable_pattern
+
+CACHED_VALIDATORS = 256
+MAX_COPIES = 100_000  # Of subschemas, beyond one for each byte of the schema.
+
+_DRAFT = re.compile(r"https?://json-schema\.org/draft(?:-0([467])|/(2019)-09)/schema#?")
+_ONE = {"additionalItems", "additionalProperties", "contains", "else", "if", "items", "not", "propertyNames", "then"}
+_ONE |= {"unevaluatedItems", "unevaluatedProperties"}
+_LISTS = {"allOf", "anyOf", "items", "oneOf", "prefixItems"}
+_MAPS = {"dependencies", "dependentRequired", "dependentSchemas", "patternProperties", "properties"}
+_VALUES = {"const", "enum", "exclusiveMaximum", "exclusiveMinimum", "format", "multipleOf", "pattern", "required"}
+_VALUES |= {"maximum", "maxContains", "maxItems", "maxLength", "maxProperties", "type", "uniqueItems"}
+_VALUES |= {"minimum", "minContains", "minItems", "minLength", "minProperties"}
+_ASSERTIONS = _ONE | _LISTS | _MAPS | _VALUES
+_NEW_IN = {
+    6: {"const", "contains", "propertyNames"},
+    7: {"if", "then", "else"},
+    2019: {"dependentRequired", "dependentSchemas", "maxContains", "minContains"}
+    | {"unevaluatedItems", "unevaluatedProperties"},
+    2020: {"prefixItems"},
+}
+
+# Only `patternProperties` is left to these limits, and keys are short.
+_KEY_PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=100_000_000, size_limit=1 << 28)
+
+Scope = dict[str, Any]  # The outermost schema with each dynamic anchor. A `$recursiveAnchor` is named "".
+
+
+def validator_for(schema: Any) -> jsonschema_rs.Draft202012Validator:
+    """A validator with `is_valid` and `iter_errors`. It fetches nothing, and asserts the specification's formats."""
+    return _validator(dump_schema(schema))
+
+
+@lru_cache(maxsize=CACHED_VALIDATORS)
+def _validator(text: bytes) -> jsonschema_rs.Draft202012Validator:
+    try:
+        return jsonschema_rs.Draft202012Validator(
+            _Rewriter(json.loads(text), MAX_COPIES + len(text)).document(),
+            validate_formats=True,
+            offline=True,
+            pattern_options=_KEY_PATTERNS,
+            keywords={"pattern": _Pattern},
+        )
+    except (ValueError, RecursionError, Unenforceable, jsonschema_rs.ReferencingError) as error:
+        raise SchemaError(f"the schema cannot be checked: {getattr(error, 'message', error)}") from None
+
+
+class _Pattern:
+    """`pattern`. Where jsonschema-rs runs out of room or of backtracking steps, our own automaton decides."""
+
+    def __init__(self, _parent: dict[str, Any], pattern: Any, _path: list[str | int]) -> None:
+        self.pattern, self.validator = pattern, None
+        try:
+            self.validator = jsonschema_rs.Draft202012Validator({"pattern": _portable(pattern)})
+        except jsonschema_rs.ValidationError:
+            if not isinstance(pattern, str):
+                raise
+            pattern_strings(pattern)
+
+    def validate(self, instance: Any) -> None:
+        if isinstance(instance, str) and not self._matches(instance):
+            raise ValueError(f"{json.dumps(instance)} does not match {json.dumps(self.pattern)}")
+
+    def _matches(self, text: str) -> bool:
+        if self.validator is not None:
+            error = next(self.validator.iter_errors(text), None)
+            if error is None or isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Pattern):
+                return error is None
+        return pattern_strings(self.pattern).matches(text)
+
+
+def _portable(pattern: Any) -> Any:
+    with suppress(Unenforceable):  # jsonschema-rs may still know it, as it does a backreference.
+        return portable_pattern(pattern) if isinstance(pattern, str) else pattern
+    return pattern
+
+
+class _Rewriter:
+    def __init__(self, root: Any, budget: int) -> None:
+        declared = isinstance(root, dict) and _DRAFT.fullmatch(str(root.get("$schema")))
+        self.draft = int(declared[1] or declared[2]) if declared else 2020
+        self.known = _ASSERTIONS.difference(*(new for draft, new in _NEW_IN.items() if draft > self.draft))
+        self.root, self.budget = root, budget
+        self.named: dict[tuple[str, str], Any] = {("", ""): root}  # By base URI and anchor.
+        self.dynamic: dict[str, Scope] = defaultdict(dict)  # By base URI.
+        self.bases: dict[int, str] = {}  # By the id() of a subschema.
+        self.targets: list[tuple[Any, Scope]] = []
+        self.numbers: dict[tuple[int, ...], int] = {}
+        self._index(root, "")
+
+    def document(self) -> dict[str, Any]:
+        root = self._rewritten(self.root, {})
+        targets = {str(number): self._rewritten(*target) for number, target in enumerate(self.targets)}  # It grows.
+        return {"allOf": [root], "$defs": targets}
+
+    def _index(self, schema: Any, base: str) -> None:
+        if not isinstance(schema, dict) or id(schema) in self.bases:
+            return
+        identifier = schema.get("id" if self.draft == 4 else "$id")
+        if isinstance(identifier, str) and (schema is self.root or not self._is_only_reference(schema)):
+            base, anchor = _joined(base, identifier)
+            self.named.setdefault((base, ""), schema)
+            self.named.setdefault((base, anchor), schema)
+        self.bases[id(schema)] = base
+        for keyword, value in schema.items():
+            if keyword in ("$anchor", "$dynamicAnchor") and isinstance(value, str):
+                self.named.setdefault((base, value), schema)
+                if keyword == "$dynamicAnchor":
+                    self.dynamic[base][value] = schema
+            elif keyword == "$recursiveAnchor" and value is True:
+                self.dynamic[base].setdefault("", schema)
+            elif isinstance(value, dict) and (keyword in _MAPS or keyword in ("$defs", "definitions")):
+                for child in value.values():
+                    self._index(child, base)
+            elif keyword in _ONE or keyword in _LISTS:
+                for child in value if isinstance(value, list) else [value]:
+                    self._index(child, base)
+
+    def _is_only_reference(self, schema: dict[str, Any]) -> bool:
+        return self.draft <= 7 and isinstance(schema.get("$ref"), str)
+
+    def _found(self, base: str, fragment: str) -> Any:
+        if not fragment.startswith("/"):
+            return self.named[base, fragment]
+        target = self.named[base, ""]
+        for step in fragment.split("/")[1:]:
+            target = target[int(step) if isinstance(target, list) else step.replace("~1", "/").replace("~0", "~")]
+            base = self.bases.get(id(target), base)
+        self._index(target, base)  # It may lie under an unknown keyword.
+        return target
+
+    def _reference(self, reference: str, base: str, scope: Scope, dynamic: bool) -> dict[str, str]:
+        base, fragment = _joined(base, reference)
+        if (base, "") not in self.named:  # jsonschema-rs holds the metaschemas, and refuses all else.
+            return {"$ref": f"{base}#{fragment}"}
+        try:
+            target = self._found(base, fragment)
+        except (LookupError, TypeError, ValueError):
+            raise Unenforceable(f"the reference {reference!r} leads nowhere") from None
+        if dynamic and self.dynamic[base].get(fragment) is target:
+            target = scope.get(fragment, target)
+        number = self.numbers.setdefault((id(target), *(id(scope[name]) for name in sorted(scope))), len(self.targets))
+        if number == len(self.targets):
+            self.targets.append((target, scope))
+        return {"$ref": f"#/$defs/{number}"}
+
+    def _rewritten(self, schema: Any, scope: Scope) -> Any:
+        if not isinstance(schema, dict):
+            return _distinct(schema)  # A boolean, the names of a dependency, or something for jsonschema-rs to refuse.
+        self.budget -= 1
+        if self.budget < 0:
+            raise TooLarge("its references unfold into too many subschemas")
+        base = self.bases.get(id(schema), "")
+        scope = self.dynamic[base] | scope
+        keywords = ["$ref", *{2019: ["$recursiveRef"], 2020: ["$dynamicRef"]}.get(self.draft, [])]
+        parts = [
+            self._reference(schema[keyword], base, scope, keyword != "$ref")
+            for keyword in keywords
+            if isinstance(schema.get(keyword), str)
+        ]
+        if self._is_only_reference(schema):
+            return parts[0]
+
+        result = {}
+        for keyword, value in schema.items():
+            if keyword not in self.known or (value is None and keyword != "const"):
+                continue
+            if keyword in _MAPS and isinstance(value, dict):
+                value = {name: self._rewritten(child, scope) for name, child in value.items()}
+            elif keyword in _LISTS and isinstance(value, list):
+                value = [self._rewritten(child, scope) for child in value]
+            elif keyword in _ONE:
+                value = self._rewritten(value, scope)
+            result[keyword] = value
+        _modernise(result, schema.get("nullable") is True)
+        if parts:
+            result["allOf"] = [*parts, {"allOf": result["allOf"]}] if "allOf" in result else parts
+        return result
+
+
+def _modernise(schema: dict[str, Any], nullable: bool) -> None:
+    """Respell, in place, the keywords of one schema that draft 2020-12 lacks or would refuse."""
+    if "type" in schema:
+        types = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
+        schema["type"] = _distinct(types + ["null"] * nullable)
+    for closed, opened in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
+        if isinstance(schema.get(opened), bool) and schema.pop(opened) and closed in schema:
+            schema[opened] = schema.pop(closed)
+    if not isinstance(required := schema.pop("required", False), bool):
+        schema["required"] = _distinct(required)
+    if not isinstance(schema.get("format", ""), str):
+        del schema["format"]
+
+    additional = schema.pop("additionalItems", None)
+    if isinstance(schema.get("items"), list):
+        schema["prefixItems"] = schema.pop("items")
+        if additional is not None:
+            schema["items"] = additional
+    for keyword in ("allOf", "prefixItems"):
+        if schema.get(keyword) == []:
+            del schema[keyword]
+
+    if isinstance(schema.get("patternProperties"), dict):
+        patterns = defaultdict(list)  # Two patterns may get one spelling.
+        for pattern, child in schema["patternProperties"].items():
+            patterns[_portable(pattern)].append(child)
+        schema["patternProperties"] = {pattern: {"allOf": children} for pattern, children in patterns.items()}
+
+
+def _distinct(names: Any) -> Any:
+    are_names = isinstance(names, list) and all(isinstance(name, str) for name in names)
+    return list(dict.fromkeys(names)) if are_names else names
+
+
+def _joined(base: str, reference: str) -> tuple[str, str]:
+    """The URI and the fragment. They are split first, as `urljoin` cannot join a fragment to a URN."""
+    uri, _, fragment = reference.partition("#")
+    return urljoin(base, uri), unquote(fragment)
