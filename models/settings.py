@@ -20,8 +20,12 @@ class ModelSettings:
     max_running: int = 8
     """Choices that are decoded at once, each with its own KV cache. The others wait their turn."""
 
-    max_calls: int = 32
-    """Calls in one turn."""
+    prompt_chunk: int = 256
+    """Prompt tokens in one forward pass. Other streams wait for no more than this."""
+
+    max_calls: int = 128
+    max_same_calls: int = 3
+    """A turn ends after this many calls, or this many identical ones: the model is going round in circles."""
 
     prefix_cache_bytes: int = 1 << 30
     grammar_cache_bytes: int = 256 << 20

@@ -1,0 +1,35 @@
+"""The last line of the promise: what the grammar let through is validated again, by other code."""
+
+import json
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from strictcall.grammars import SchemaError
+from strictcall.grammars.validation import validator_for
+from strictcall.models.errors import GenerationError
+
+logger = logging.getLogger(__name__)
+
+
+class FinalCheck:
+    def __init__(self, schemas: dict[str, Any], count_failure: Callable[[], None]) -> None:
+        """`schemas` are keyed by their labels in the grammar."""
+        self._count_failure = count_failure
+        self._validators = {}
+        for label, schema in schemas.items():
+            try:
+                self._validators[label] = validator_for(schema)
+            except ValueError as error:
+                raise SchemaError(str(error).partition("\n")[0], label=label) from error
+
+    def __call__(self, label: str, text: str) -> None:
+        try:
+            errors = self._validators[label].iter_errors(json.loads(text))
+            fault = next((f"it breaks the schema at {list(error.schema_path)!r}" for error in errors), None)
+        except (ValueError, RecursionError):
+            fault = "it cannot be read as JSON"
+        if fault:
+            self._count_failure()
+            logger.error("The output for %r failed the final check: %s", label, fault)  # The value is private.
+            raise GenerationError(f"the output for {label!r} failed the final check, a bug in strictcall: {fault}")

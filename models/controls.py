@@ -1,0 +1,53 @@
+"""Tokenising a prompt so that only the template, never a user's text, can spell a control token.
+
+`quote` puts a breaker after each character that could begin a control token, so that none matches there, whatever
+the template then cuts or joins. Control tokens are matched before text is normalised, and our copy of the tokenizer
+has a normaliser that takes the breakers out again. So all other text is split exactly as it would have been.
+"""
+
+import json
+import re
+from typing import Any
+
+from tokenizers import Tokenizer
+
+BREAKER = "~^~"  # Printable ASCII passes unchanged through a template's `tojson` or `repr`.
+
+
+class Controls:
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        config = json.loads(tokenizer.to_str())
+        self.ids: dict[str, int] = {}
+        for token in config["added_tokens"]:
+            # Markers such as <tool_call> are often not flagged special. Added words and runs of spaces are just text.
+            if token["special"] or re.match(r"[^\w\s▁].", token["content"]):
+                self.ids[token["content"]] = token["id"]
+                token["normalized"] = False
+
+        self._openers = sorted({text[0] for text in self.ids})
+        steps = [{"type": "Replace", "pattern": {"String": c + BREAKER}, "content": c} for c in self._openers]
+        steps += [config["normalizer"]] if config["normalizer"] else []
+        config |= {"normalizer": {"type": "Sequence", "normalizers": steps}, "truncation": None, "padding": None}
+        self._tokenizer = Tokenizer.from_str(json.dumps(config))
+        longest_first = sorted(self.ids, key=len, reverse=True)
+        self._any = re.compile("(" + ("|".join(map(re.escape, longest_first)) or "(?!)") + ")")
+
+    def quote(self, value: Any) -> Any:
+        """A string, or a JSON value with all its strings and keys, made unable to spell a control token."""
+        if isinstance(value, str):
+            for opener in self._openers:
+                value = value.replace(opener, opener + BREAKER)
+        elif isinstance(value, dict):
+            return {self.quote(key): self.quote(item) for key, item in value.items()}
+        elif isinstance(value, list | tuple):
+            return [self.quote(item) for item in value]
+        return value
+
+    def encode(self, text: str) -> list[int]:
+        # Half a surrogate pair, left by a client that cut a string, becomes U+FFFD rather than ending the conversation.
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return self._tokenizer.encode_batch_fast([text], add_special_tokens=False)[0].ids  # This one frees the GIL.
+
+    def split(self, text: str) -> list[str | int]:
+        """Our own text as its control tokens and the plain pieces between them."""
+        return [self.ids.get(piece, piece) for piece in self._any.split(text) if piece]

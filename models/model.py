@@ -1,0 +1,103 @@
+"""The one object that a server talks to: it prepares conversations, which then stream events."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from strictcall.grammars import Compiler, SchemaError, Vocabulary
+from strictcall.models.checks import FinalCheck
+from strictcall.models.conversation import Conversation, Sampling
+from strictcall.models.engine import Engine, Job
+from strictcall.models.errors import BadRequest, BadSchema
+from strictcall.models.families import FAMILIES
+from strictcall.models.parser import TurnParser
+from strictcall.models.prompt import Prompter
+from strictcall.models.settings import ModelSettings
+from strictcall.models.turn import Turn
+from strictcall.models.turn_grammar import REPLY, TOOL, TurnGrammar, callable_tools
+
+UNKNOWN_FAMILY = (
+    "this model's tool-call format was not recognised, so tools cannot be used; chat and structured replies work. "
+    f"The operator can name its family, if it is one of: {', '.join(FAMILIES)}"
+)
+
+
+class Model:
+    def __init__(
+        self,
+        name: str,
+        prompter: Prompter,
+        vocabulary: Vocabulary,
+        compiler: Compiler,
+        engine: Engine,
+        settings: ModelSettings,
+    ) -> None:
+        self.name, self.engine, self.settings = name, engine, settings
+        self.family, self.context_length = prompter.family, engine.context_length
+        self.failed_checks = 0
+        """Finished calls and replies that the final check refused. Anything but 0 is a bug."""
+
+        self._prompter, self._vocabulary, self._compiler = prompter, vocabulary, compiler
+        self._turn_grammar = TurnGrammar(prompter.envelope, prompter.controls)
+        self._control_texts = {token: text.encode() for text, token in prompter.controls.ids.items()}
+
+    @classmethod
+    def load(
+        cls, name: str, settings: ModelSettings | None = None, progress: Callable[[str], None] = lambda _: None
+    ) -> "Model":
+        """Loads a hub name or a folder, telling `progress` of each step. Raises `LoadError`."""
+        progress("Importing torch and transformers")  # It takes seconds, and nothing else needs them.
+        from strictcall.models import loading
+
+        return cls(name, *loading.load(name, settings := settings or ModelSettings(), progress), settings)
+
+    def prepare(self, conversation: Conversation, sampling: Sampling, salt: str = "") -> Turn:
+        """Renders, tokenises and compiles, so it blocks. Every refusal is raised here, as a `BadRequest`."""
+        tools = callable_tools(conversation)
+        if not conversation.messages:
+            raise BadRequest("there must be at least one message", "messages")
+        if tools and self.family is None:
+            raise BadRequest(UNKNOWN_FAMILY, "tools")
+        for token in sampling.logit_bias:
+            if not 0 <= token < self._vocabulary.width:
+                raise BadRequest(f"token {token} is not in the vocabulary of {self._vocabulary.width}", "logit_bias")
+
+        prompt = self._prompter.write(conversation, limit=self.context_length - 1)
+        schemas = {TOOL + tool.name: tool.schema for tool in tools}
+        if conversation.response_format is not None:
+            schemas[REPLY] = conversation.response_format.schema
+        try:
+            description = self._turn_grammar.describe(conversation, tools, prompt)
+            grammar = self._compiler.compile(description)
+            check = FinalCheck(schemas, self._count_failed_check)
+        except SchemaError as error:
+            raise _blame(error, conversation) from error
+
+        room = self.context_length - len(prompt.tokens)
+        sampling = replace(sampling, max_tokens=min(sampling.max_tokens or room, room))
+        new_parser = partial(TurnParser, check=check, stops=sampling.stop, may_call=bool(tools), settings=self.settings)
+        job = Job(prompt.tokens, description, sampling, salt)
+        return Turn(self.engine, job, lambda: new_parser(grammar.reader()), self._vocabulary.stop_tokens, self._spell)
+
+    def is_healthy(self) -> bool:
+        return self.engine.is_healthy()
+
+    def close(self) -> None:
+        self.engine.close()
+
+    def _count_failed_check(self) -> None:
+        self.failed_checks += 1
+
+    def _spell(self, token: int) -> bytes:
+        """A model can have more logits than its tokenizer has tokens."""
+        tokens = self._vocabulary.tokens
+        return self._control_texts.get(token) or (tokens[token] if token < len(tokens) else b"")
+
+
+def _blame(error: SchemaError, conversation: Conversation) -> BadSchema:
+    for index, tool in enumerate(conversation.tools):
+        if error.label == TOOL + tool.name:
+            return BadSchema(f"the schema of tool {tool.name!r} cannot be enforced: {error}", "tools", index)
+    if error.label == REPLY or not conversation.tools:
+        return BadSchema(f"the schema of the response format cannot be enforced: {error}", "response_format")
+    return BadSchema(f"the tools cannot be enforced: {error.reason}", "tools")
