@@ -28,6 +28,7 @@ MAX_LENGTH = 1000
 MAX_REMAINDERS = 8192  # Over all decimal places, of which at least two are counted.
 MAX_PLACES = 40
 MAX_EXCLUDED = 500
+MAX_AVOIDED_STEPS = 8
 LARGEST = sys.float_info.max
 SMALLEST = math.ulp(0.0)
 
@@ -87,21 +88,21 @@ def _merged(first: tuple[Number, ...], second: tuple[Number, ...]) -> tuple[Numb
 
 def number_strings(rule: NumberRule, plain_integers: bool) -> Strings:
     """The spellings of the rule's values. With `plain_integers`, a rule for integers takes no point or exponent."""
-    return _number_strings(rule, plain_integers, repr(rule))
+    is_simple = rule.multiple_of in ((), (1,)) and not rule.not_multiple_of and not rule.excluded
+    return (_simple_strings if is_simple else _other_strings)(rule, plain_integers, repr(rule))
 
 
-@lru_cache(maxsize=512)
 def _number_strings(rule: NumberRule, plain_integers: bool, _spelling: str) -> Strings:
     """`_spelling` keeps 2**60 apart from 2.0**60, which is equal in Python but means 1152921504606847000."""
-    if len(rule.excluded) + len(rule.not_multiple_of) > MAX_EXCLUDED:
-        raise TooLarge(f"more than {MAX_EXCLUDED} numbers are excluded")
+    if len(rule.excluded) > MAX_EXCLUDED or len(rule.not_multiple_of) > MAX_AVOIDED_STEPS:
+        raise TooLarge(f"more than {MAX_EXCLUDED} numbers, or the multiples of {MAX_AVOIDED_STEPS}, are excluded")
     step, avoided = _steps(rule.multiple_of, rule.not_multiple_of)
     whole = step is not None and step.places <= 0
 
-    # Each bound as `sign * x <= bound`. The cap on exponents already keeps numbers under 1e308.
     sides = ((rule.low, rule.low_open, -1), (rule.high, rule.high_open, 1))
-    bounds = [(sign * at, is_open, sign) for at, is_open, sign in sides if at is not None and sign * at <= 1e308]
-    named = (*(bound[0] for bound in bounds), *rule.multiple_of, *rule.excluded)
+    bounds = [(sign * at, is_open, sign) for at, is_open, sign in sides if at is not None]  # sign * x <= bound
+    in_reach = [bound for bound in bounds if bound[0] <= 1e308]  # Short spellings stay below the others.
+    named = (*(bound[0] for bound in in_reach), *rule.multiple_of, *rule.excluded)
     length = max([LENGTH, *(abs(exact(number).adjusted()) + SPARE_LENGTH for number in named)])
     if length > MAX_LENGTH:
         raise TooLarge(f"the numbers need more than {MAX_LENGTH:,} digits")
@@ -110,7 +111,7 @@ def _number_strings(rule: NumberRule, plain_integers: bool, _spelling: str) -> S
         language = numerals.integers()
     else:
         language = numerals.decimals(307, 99) if length <= SAFE_LENGTH else _doubles()
-    for bound in bounds:
+    for bound in in_reach if length <= SAFE_LENGTH else bounds:
         language &= _at_most(*bound, whole)
     if rule.excluded:
         language &= _joined(operator.and_, [_other_than(number, whole) for number in rule.excluded])
@@ -123,13 +124,17 @@ def _number_strings(rule: NumberRule, plain_integers: bool, _spelling: str) -> S
     return Strings(language, 0, length)
 
 
+_simple_strings = lru_cache(maxsize=512)(_number_strings)
+_other_strings = lru_cache(maxsize=32)(_number_strings)  # One of these can take megabytes.
+
+
 def _joined(join: Callable[[Language, Language], Language], parts: Sequence[Language]) -> Language:
     """Join in halves, as one at a time takes quadratic work."""
     half = len(parts) // 2
     return join(_joined(join, parts[:half]), _joined(join, parts[half:])) if half else parts[0]
 
 
-@lru_cache(maxsize=512, typed=True)
+@lru_cache(maxsize=256, typed=True)
 def _at_most(bound: Number, is_open: bool, sign: int, whole: bool) -> Language:
     """Numbers x with sign * x <= bound, or < if it is open. `whole` promises that only integers will be asked about."""
     if bound == 0 and is_open:
@@ -201,7 +206,7 @@ def _exact_in_a_double(places: int) -> Language:
     return numerals.integers() | _within(float(f"1e{EXACT_DIGITS - places}"), True)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=16)
 def _multiples(step: _Step) -> Language:
     """A mantissa that is a multiple at fewer places leaves room for a negative exponent, as in 1.5e-7."""
     choices = {step.places}
@@ -210,7 +215,7 @@ def _multiples(step: _Step) -> Language:
     return _joined(operator.or_, [numerals.multiples(step.modulus, places, places - step.places) for places in choices])
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=16)
 def _non_multiples(step: _Step) -> Language:
     plain = numerals.clear_of_rounding(max(step.places, 0)) - numerals.multiples(*step, None)
     return plain | (_within(float(f"{step.modulus}e{-step.places}"), True) & _other_than(0, False))

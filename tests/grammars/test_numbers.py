@@ -11,8 +11,9 @@ from strictcall.grammars.languages.numbers import NumberRule, number_strings
 
 INTEGER = NumberRule(multiple_of=(1,))
 EDGES = [0, 0, 1, 10, 100, 0.1, 0.5, 2**31, 2**53, 2**63 - 1, 2**64, 2.0**60, 1e23, 10**23, 1e30, 1e-30, 1e-5, 3.4e38]
-EXTREMES = [1e308, 1.7976931348623157e308, 5e-324, 1e-300, 1e150, 10**400]
+EXTREMES = [1e308, 1.7976931348623157e308, 1.5e308, 5e-324, 1e-300, 1e150, 10**400]
 STEPS = [1, 1, 1, 2, 3, 7, 10, 16, 60, 3600, 10**6, 3.0, 0.1, 0.01, 0.5, 0.25, 2.5, 1.5, 0.03, 1e-8, 2.5e-7]
+SYMBOLS = "0123456789+--....eE"  # Repeats are weights.
 
 
 def fraction(number):
@@ -88,9 +89,6 @@ def walk(rng, strings):
             yield text
 
 
-SYMBOLS = "0123456789+--....eE"
-
-
 def neighbours(rule):
     """Spellings on and a hair beside each number of the rule."""
     for number in (rule.low, rule.high, *rule.multiple_of, *rule.not_multiple_of, *rule.excluded):
@@ -162,6 +160,7 @@ def test_ordinary_spellings_of_valid_values_are_allowed(seed):
         (NumberRule(-1, False, 1, True), "-0.5 -1 -1.0 0.9999999999999999 9e-1", "1 1.0 1e0 0.99999999999999999999"),
         (NumberRule(high=1e-30), f"1e-30 0.{'0' * 29}1 -5", "1.1e-30 1e-29 0.1"),
         (NumberRule(1e308), f"1e308 1.7976931348623157e+308 2{'0' * 308}", f"1.8e308 1e309 2{'0' * 308}.0"),
+        (NumberRule(5e-324, False, 1.7e308), "5e-324 1.7e308", f"0 1.71e308 2{'0' * 308}"),
         (NumberRule(0, True, 1e-320), "5e-324 1e-320", "2e-324 0"),
         (NumberRule(-(2**63), False, 2**63 - 1), f"{2**63 - 1} {-(2**63)} 9e18", f"{2**63} {2**63 - 1}.0"),
         (NumberRule(not_multiple_of=(1,)), "0.5 1e-05 0.30000000000000004", "1 1.0 1e0 1.00000000000000000001"),
