@@ -16,12 +16,13 @@ HEADER = 3
 DEAD = -1
 MAX_STATES = 1 << 19
 MAX_CELLS = 1 << 24
+MAX_GROWTH = 1 << 21  # The cells by which a product may outgrow its two parts.
 
 # Truth tables for `product`: bit (2 * in the first + in the second) says whether a string is in the result.
 BOTH, EITHER, FIRST_ONLY = 0b1000, 0b1110, 0b0100
 
 
-@helper
+@njit("int32[::1](int64, int64)", cache=True)  # Without a signature, Numba compiles it anew for each literal value.
 def filled(size: int, value: int) -> np.ndarray:
     array = np.empty(size, np.int32)
     for index in range(size):
@@ -54,18 +55,12 @@ def product(first: np.ndarray, second: np.ndarray, truth: int) -> np.ndarray:
     """Run two automata side by side. The result is not minimal, and is an empty array past the limits."""
     cuts_a, classes_a, accepting_a, moves_a = unpack(first)
     cuts_b, classes_b, accepting_b, moves_b = unpack(second)
-    zero = np.int64(0)  # A literal would make Numba compile `filled` once more.
 
     # A column of the result is a pair of columns. Pairs with the same first half are chained.
     most = len(cuts_a) + len(cuts_b)
-    cuts, classes = filled(most, zero), filled(most, zero)
-    column_a, column_b, chain, heads = (
-        filled(most, zero),
-        filled(most, zero),
-        filled(most, zero),
-        filled(most, zero - 1),
-    )
-    ranges = columns = a = b = zero
+    cuts, classes = filled(most, 0), filled(most, 0)
+    column_a, column_b, chain, heads = filled(most, 0), filled(most, 0), filled(most, 0), filled(most, -1)
+    ranges = columns = a = b = 0
     while True:
         column = heads[classes_a[a]]
         while column >= 0 and column_b[column] != classes_b[b]:
@@ -85,12 +80,13 @@ def product(first: np.ndarray, second: np.ndarray, truth: int) -> np.ndarray:
         b += next_b <= next_a
 
     # A state of the result is a pair of states, found again through a chained hash table.
-    room = min(min((len(accepting_a) + 1) * (len(accepting_b) + 1), MAX_STATES), MAX_CELLS // columns)
+    room = len(accepting_a) + len(accepting_b) + 1 + min(len(accepting_a) * len(accepting_b), MAX_GROWTH // columns)
+    room = min(room, min(MAX_STATES, MAX_CELLS // columns))
     state_a, state_b, chain = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.int32)
     accepting, moves = np.empty(room, np.int32), np.empty(room * columns, np.int32)
-    heads = filled(room, zero - 1)
+    heads = filled(room, -1)
     state_a[0], state_b[0], chain[0], heads[0] = 0, 0, -1, 0
-    state, states = zero, zero + 1
+    state, states = 0, 1
     while state < states:
         a, b = state_a[state], state_b[state]
         accepting[state] = truth >> (2 * (accepting_a[a] if a >= 0 else 0) + (accepting_b[b] if b >= 0 else 0)) & 1
@@ -117,17 +113,17 @@ def product(first: np.ndarray, second: np.ndarray, truth: int) -> np.ndarray:
 @helper
 def equivalent_states(accepting: np.ndarray, moves: np.ndarray) -> np.ndarray:
     """Number the states so that equivalent ones agree, and those that cannot accept are DEAD (Hopcroft's method)."""
-    states, zero = len(accepting), np.int64(0)
+    states = len(accepting)
     columns = len(moves) // states
 
     # The moves into state s are sources[i] by labels[i], for i from into[s] up to into[s + 1].
-    into = filled(states + 1, zero)
+    into = filled(states + 1, 0)
     for cell in range(len(moves)):
         if moves[cell] >= 0:
             into[moves[cell]] += 1
     for state in range(states):
         into[state + 1] += into[state]
-    edges = zero + into[states]
+    edges = into[states]
     sources, labels, chain = np.empty(edges, np.int32), np.empty(edges, np.int32), np.empty(edges, np.int32)
     for state in range(states):
         for column in range(columns):
@@ -137,9 +133,9 @@ def equivalent_states(accepting: np.ndarray, moves: np.ndarray) -> np.ndarray:
                 sources[into[target]], labels[into[target]] = state, column
 
     # Block k is order[begin[k]:end[k]]. Block 0 accepts; block 1 is every other state that leads to it.
-    block, order, place = filled(states, zero + DEAD), filled(states, zero), filled(states, zero)
-    begin, end, marked = filled(states + 2, zero), filled(states + 2, zero), filled(states + 2, zero)
-    live = index = zero
+    block, order, place = filled(states, DEAD), filled(states, 0), filled(states, 0)
+    begin, end, marked = filled(states + 2, 0), filled(states + 2, 0), filled(states + 2, 0)
+    live = index = 0
     for state in range(states):
         if accepting[state]:
             block[state], order[live], place[state] = 0, state, live
@@ -155,10 +151,10 @@ def equivalent_states(accepting: np.ndarray, moves: np.ndarray) -> np.ndarray:
     end[1] = live
 
     # Each block in turn splits the others. Only the smaller half of a split is new, so this takes n log n.
-    heads, used, touched = filled(columns, zero - 1), filled(columns, zero), filled(states, zero)
-    splitter, blocks = zero, zero + 2
+    heads, used, touched = filled(columns, -1), filled(columns, 0), filled(states, 0)
+    splitter, blocks = 0, 2
     while splitter < blocks:
-        uses = zero
+        uses = 0
         for index in range(begin[splitter], end[splitter]):
             for edge in range(into[order[index]], into[order[index] + 1]):
                 if heads[labels[edge]] < 0:
@@ -167,7 +163,7 @@ def equivalent_states(accepting: np.ndarray, moves: np.ndarray) -> np.ndarray:
                 chain[edge], heads[labels[edge]] = heads[labels[edge]], edge
         for use in range(uses):
             edge, heads[used[use]] = heads[used[use]], -1
-            touches = zero
+            touches = 0
             while edge >= 0:  # Move each source to the front of its block.
                 state, edge = sources[edge], chain[edge]
                 old = block[state]
@@ -197,15 +193,14 @@ def equivalent_states(accepting: np.ndarray, moves: np.ndarray) -> np.ndarray:
 def minimise(table: np.ndarray) -> np.ndarray:
     """The canonical table of the same language: trimmed, minimal, and numbered breadth first."""
     old_cuts, old_classes, old_accepting, old_moves = unpack(table)
-    zero = np.int64(0)
-    width = zero + table[2]
+    width = table[2]
     block = equivalent_states(old_accepting, old_moves)
 
     # Keep one member of each block, and sum up each column in a hash on the way.
-    number, member = filled(len(block) + 2, zero + DEAD), filled(len(block), zero)
-    accepting, wide, hashes = filled(len(block), zero), np.empty(len(old_moves), np.int32), filled(width, zero)
+    number, member = filled(len(block) + 2, DEAD), filled(len(block), 0)
+    accepting, wide, hashes = filled(len(block), 0), np.empty(len(old_moves), np.int32), filled(width, 0)
     number[block[0]] = 0
-    state, states = zero, zero + 1
+    state, states = 0, 1
     while state < states:
         accepting[state] = old_accepting[member[state]]
         for column in range(width):
@@ -220,9 +215,9 @@ def minimise(table: np.ndarray) -> np.ndarray:
         state += 1
 
     # Merge equal columns.
-    merged, kept = filled(width, zero), filled(width, zero)
-    chain, heads = filled(width, zero), filled(width, zero - 1)
-    columns = zero
+    merged, kept = filled(width, 0), filled(width, 0)
+    chain, heads = filled(width, 0), filled(width, -1)
+    columns = 0
     for column in range(width):
         slot = hashes[column] % width
         twin = heads[slot]
@@ -244,8 +239,8 @@ def minimise(table: np.ndarray) -> np.ndarray:
             wide[state * columns + column] = wide[state * width + kept[column]]
 
     # Merge neighbouring ranges of one column.
-    cuts, classes = filled(len(old_cuts), zero), filled(len(old_cuts), zero)
-    ranges = zero
+    cuts, classes = filled(len(old_cuts), 0), filled(len(old_cuts), 0)
+    ranges = 0
     for index in range(len(old_cuts)):
         if ranges == 0 or classes[ranges - 1] != merged[old_classes[index]]:
             cuts[ranges], classes[ranges] = old_cuts[index], merged[old_classes[index]]
