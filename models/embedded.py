@@ -48,7 +48,8 @@ class EmbeddedEngine:
         self, network: Network, vocabulary: Vocabulary, compiler: Compiler, context_length: int, settings: ModelSettings
     ) -> None:
         self.context_length = context_length
-        self.prefixes = PrefixCache(network, settings.prefix_cache_bytes)
+        self.prefixes = PrefixCache(network, settings.prefix_cache_bytes if network.can_resume else 0)
+        self._chunk = settings.prompt_chunk if network.can_resume else context_length
         self._network, self._vocabulary, self._compiler, self._settings = network, vocabulary, compiler, settings
         self._mask = np.zeros(vocabulary.words, np.int32)
         self._running: list[_Sequence] = []
@@ -132,8 +133,8 @@ class EmbeddedEngine:
         # A state that cannot be cropped is of use to the same prompt only if it is kept one token early.
         checkpoint = len(job.prompt) if self._network.can_crop else reusable
         goal = checkpoint if sequence.position < checkpoint else len(sequence.tokens)
-        chunk = sequence.tokens[sequence.position : min(goal, sequence.position + self._settings.prompt_chunk)]
-        logits, sequence.state = self._network.forward(chunk, sequence.state)
+        chunk = sequence.tokens[sequence.position : min(goal, sequence.position + self._chunk)]
+        logits, sequence.state = self._network.forward(chunk, sequence.position, sequence.state)
         sequence.position += len(chunk)
         if sequence.position == checkpoint:
             self._keep_prefix(sequence)

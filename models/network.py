@@ -18,18 +18,28 @@ class Network:
         self._model = model.eval()
         parameters = inspect.signature(model.forward).parameters
         self._state_name = "past_key_values" if "past_key_values" in parameters else "cache_params"
-        self._last_logits_only = {"logits_to_keep": 1} if "logits_to_keep" in parameters else {}
+        self._parameters = set(parameters)
 
-        logits, state = self.forward([0, 1], None)
+        logits, state = self.forward([1, 2], 0, None)
         self.width = len(logits)
         # Sliding windows forget, and recurrent layers overwrite. Only plain attention can go back to an earlier token.
         self.can_crop = type(state) is DynamicCache and all(type(layer) is DynamicLayer for layer in state.layers)
+        self.can_resume = self.can_crop or self._resumes_rightly()
+        """Whether several tokens can follow a state in one pass, as chunked prompts and prefix reuse need."""
 
     @torch.inference_mode()
-    def forward(self, tokens: Sequence[int], state: State) -> tuple[np.ndarray, State]:
-        """The logits after the last token, and the state after it. `state` is used up."""
-        inputs = {"input_ids": torch.tensor([tokens], device=self._model.device), self._state_name: state}
-        output = self._model(**inputs, **self._last_logits_only, use_cache=True)
+    def forward(self, tokens: Sequence[int], position: int, state: State) -> tuple[np.ndarray, State]:
+        """The logits after the last token, and the state there. `state` has seen `position` tokens, and is used up."""
+        device = self._model.device
+        inputs = {
+            "input_ids": torch.tensor([tokens], device=device),
+            "position_ids": torch.arange(position, position + len(tokens), device=device)[None],
+            "logits_to_keep": 1,
+            self._state_name: state,
+        }
+        output = self._model(**{name: inputs[name] for name in inputs.keys() & self._parameters}, use_cache=True)
+        if self._state_name not in output:
+            raise ValueError(f"{type(self._model).__name__} keeps its state in a way that this engine cannot use")
         return output.logits[0, -1].float().cpu().numpy(), output[self._state_name]
 
     @torch.inference_mode()
@@ -52,3 +62,13 @@ class Network:
             return sum(map(self.size, state))
         members = state if isinstance(state, dict) else getattr(state, "__dict__", {})
         return 0 if isinstance(state, type) else sum(map(self.size, members.values()))
+
+    def _resumes_rightly(self) -> bool:
+        """Some recurrent layers silently start afresh when given more than one token. One at a time is always right."""
+        tokens = list(range(self.width // 2, self.width // 2 + 16))
+        whole, _ = self.forward(tokens, 0, None)
+        _, state = self.forward(tokens[:14], 0, None)
+        resumed, _ = self.forward(tokens[14:], 14, self.copy(state))
+        stepped, _ = self.forward(tokens[15:], 15, self.forward(tokens[14:15], 14, state)[1])
+        rounding = 4 * np.abs(stepped - whole).max() + 1e-5 * np.abs(whole).max()
+        return bool(np.abs(resumed - whole).max() <= rounding)

@@ -6,7 +6,6 @@ import zipfile
 from pathlib import Path
 
 import pytest
-
 from tokenizing import GRANITE, SMOLLM2
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
+from tokenizing import GRANITE, SMOLLM2, SMOLLM3, load_tokenizer
 
 from strictcall.grammars import Compiler, Vocabulary
 from strictcall.models.engine import Run, Score
@@ -12,7 +13,6 @@ from strictcall.models.errors import GenerationError
 from strictcall.models.model import Model
 from strictcall.models.prompt import Prompter
 from strictcall.models.settings import ModelSettings
-from tokenizing import GRANITE, SMOLLM2, SMOLLM3, load_tokenizer
 
 __all__ = ["GRANITE", "SMOLLM2", "SMOLLM3", "ScriptedEngine", "scripted_model"]
 
