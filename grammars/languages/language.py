@@ -178,7 +178,7 @@ def _check_size(states: int, columns: int) -> None:
         raise TooLarge(f"the strings need an automaton of more than {MAX_STATES:,} states or {MAX_CELLS:,} moves")
 
 
-# Spelled out, so that importing compiles no kernel.
+# Spelled out, so that importing need not compile `minimise`.
 NOTHING = Language(np.array([1, 1, 1, 0, 0, False, DEAD], np.int32))
 EVERYTHING = Language(np.array([3, 1, 2, 0, SURROGATES.start, SURROGATES.stop, 0, 1, 0, True, 0, DEAD], np.int32))
 

@@ -1,5 +1,6 @@
 """The strings that satisfy a `pattern`, and a spelling of it that other engines read the same way."""
 
+from hashlib import sha256
 from threading import Lock
 
 from cachetools import LRUCache, cached
@@ -14,10 +15,14 @@ __all__ = ["Strings", "pattern_strings", "portable_pattern", "warm_up"]
 
 SMALL_COUNT = 16  # Counts up to this stay in the automaton.
 CACHE_BYTES = 32 << 20
-ENTRY_BYTES = 16 << 10  # Charged for a pattern's text and objects, so the cache holds 2,048 at most.
+ENTRY_BYTES = 16 << 10  # Charged for an entry's key and objects, so the cache holds 2,048 at most.
 
 
-@cached(LRUCache(CACHE_BYTES, lambda strings: strings.language.nbytes + ENTRY_BYTES), key=str, lock=Lock())
+def _key(pattern: str) -> str | bytes:
+    return pattern if len(pattern) < 1024 else sha256(pattern.encode("utf-8", "surrogatepass")).digest()
+
+
+@cached(LRUCache(CACHE_BYTES, lambda strings: strings.language.nbytes + ENTRY_BYTES), key=_key, lock=Lock())
 def pattern_strings(pattern: str) -> Strings:
     """Exactly the strings in which an ECMA-262 pattern finds a match. Raises `Unenforceable`."""
     return _strings(_items(parse(pattern)), Budget())
