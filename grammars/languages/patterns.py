@@ -6,7 +6,7 @@ from threading import Lock
 from cachetools import LRUCache, cached
 
 from strictcall.grammars.languages.characters import ANY, Characters, spans
-from strictcall.grammars.languages.language import Language, Strings
+from strictcall.grammars.languages.language import Strings
 from strictcall.grammars.languages.lookarounds import Budget
 from strictcall.grammars.languages.programs import language_of
 from strictcall.grammars.languages.syntax import Anchor, Choice, Look, Node, Repeat, Series, parse
