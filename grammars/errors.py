@@ -17,5 +17,13 @@ class Unenforceable(Exception):
     """Raised where the place in the schema is not known. The caller that knows it raises a `SchemaError`."""
 
 
+class KeywordError(Exception):
+    """A fault in one keyword of one subschema. The pointer to that subschema is looked for only now."""
+
+    def __init__(self, reason: str, schema: object, keyword: str) -> None:
+        super().__init__(reason)
+        self.schema, self.keyword = schema, keyword
+
+
 class TooLarge(Unenforceable):
     """Past a work limit."""

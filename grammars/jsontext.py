@@ -17,3 +17,32 @@ def dump_schema(schema: Any, label: str = "") -> bytes:
             return json.dumps(schema, allow_nan=False).encode()
         except (TypeError, ValueError, RecursionError) as error:
             raise SchemaError(f"the schema is not JSON, or is nested too deeply ({error})", label=label) from None
+
+
+def spell(value: Any) -> bytes:
+    """A string, number, boolean or null, with no needless escape."""
+    return _encode(value).encode(errors="backslashreplace")
+
+
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def canonical(value: Any) -> bytes:
+    """The same text for all values that JSON Schema takes for equal, and only for those."""
+    if type(value) is dict:
+        return b"{%b}" % b",".join(sorted(spell(name) + b":" + canonical(member) for name, member in value.items()))
+    if type(value) is list:
+        return b"[%b]" % b",".join(map(canonical, value))
+    return spell(int(value) if type(value) is float and value.is_integer() else value)
+
+
+def pointer_to(root: Any, target: Any) -> str:
+    """The JSON pointer to this very object within `root`, or to the root if it is not there."""
+    pending = [(root, "")]
+    for value, pointer in pending:
+        if value is target:
+            return pointer
+        for key, child in value.items() if type(value) is dict else enumerate(value if type(value) is list else ()):
+            if type(child) in (dict, list):
+                pending.append((child, f"{pointer}/{str(key).replace('~', '~0').replace('/', '~1')}"))
+    return ""

@@ -1,0 +1,134 @@
+"""Turns a description into positions. Each part knows how to enter itself, given what follows it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, assert_never
+
+from strictcall.grammars.description import Capture, Choice, Description, FreeText, Repeat, Schema, Sequence, Text, Token
+from strictcall.grammars.json_encoding import JsonEncoding
+from strictcall.grammars.languages.language import EVERYTHING, Strings
+from strictcall.grammars.languages.patterns import pattern_strings
+from strictcall.grammars.masks.lexeme import start_of
+from strictcall.grammars.masks.positions import Mark, Outer, Position, Special, Then, leave, next_bytes
+from strictcall.grammars.masks.spelling import Style
+from strictcall.grammars.masks.words import Words
+from strictcall.grammars.schema.budget import Budget
+from strictcall.grammars.schema.normal import NormalForm
+
+Enter = Callable[[Then], list[Position]]
+
+
+@dataclass(frozen=True, slots=True)
+class Opened:
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Closed:
+    name: str
+
+
+class Composer:
+    """Builds a description twice from the same schemas: bare for masks, and with marks at its captures for readers."""
+
+    def __init__(self, description: Description) -> None:
+        self._description = description
+        self._encodings: dict[tuple[str, Any], JsonEncoding] = {}
+        self.work = self.text_bytes = 0
+        self.token_ids: set[int] = set()
+
+    def build(self, with_captures: bool) -> Enter:
+        return self._part(self._description, with_captures)
+
+    def _part(self, part: Description, with_captures: bool) -> Enter:
+        match part:
+            case Schema():
+                return self._encoding(part).enter
+            case Text():
+                return _single(Words.of([part.text.encode()])) if part.text else _Sequence([]).enter
+            case Token():
+                self.token_ids.add(part.id)
+                return _single(Special([part.id]))
+            case FreeText():
+                strings = _without(part.markers)
+                return lambda then: [(start_of(strings, Style.RAW, next_bytes(leave(frozenset([then])))), then)]
+            case Sequence():
+                return _Sequence([self._part(each, with_captures) for each in part.parts]).enter
+            case Choice():
+                if not part.options:
+                    raise ValueError("a Choice needs at least one option")
+                options = [self._part(each, with_captures) for each in part.options]
+                return lambda then: [position for enter in options for position in enter(then)]
+            case Repeat():
+                if _may_be_empty(part.body):
+                    raise ValueError("the body of a Repeat must not be able to match nothing")
+                return _Repeat(self._part(part.body, with_captures), part.at_least, part.at_most).enter
+            case Capture():
+                body = self._part(part.body, with_captures)
+                opened, closed = _single(Mark(Opened(part.name))), _single(Mark(Closed(part.name)))
+                return _Sequence([opened, body, closed]).enter if with_captures else body
+        assert_never(part)
+
+    def _encoding(self, schema: Schema) -> JsonEncoding:
+        key = (schema.text, schema.options)
+        if key not in self._encodings:
+            budget = Budget(self.work)
+            self._encodings[key] = JsonEncoding(NormalForm(schema, budget))
+            self.work += budget.spent
+            self.text_bytes += len(schema.text)
+        return self._encodings[key]
+
+
+def _single(node: Any) -> Enter:
+    return lambda then: [(node, then)]
+
+
+class _Sequence:
+    def __init__(self, parts: list[Enter]) -> None:
+        self._parts = parts
+
+    def enter(self, then: Then) -> list[Position]:
+        return self._from(0, frozenset([then]))
+
+    def _from(self, index: int, outer: Outer) -> list[Position]:
+        return self._parts[index]((self._from, index + 1, outer)) if index < len(self._parts) else leave(outer)
+
+
+class _Repeat:
+    def __init__(self, body: Enter, at_least: int, at_most: int | None) -> None:
+        if at_most is not None and at_least > at_most:
+            raise ValueError("a Repeat's at_least must not exceed its at_most")
+        self._body, self._at_least, self._at_most = body, at_least, at_most
+
+    def enter(self, then: Then) -> list[Position]:
+        return self._after(0, frozenset([then]))
+
+    def _after(self, count: int, outer: Outer) -> list[Position]:
+        following = min(count + 1, self._at_least) if self._at_most is None else count + 1
+        again = [] if count == self._at_most else self._body((self._after, following, outer))
+        return again + leave(outer) if count >= self._at_least else again
+
+
+def _may_be_empty(part: Description) -> bool:
+    match part:
+        case Sequence():
+            return all(map(_may_be_empty, part.parts))
+        case Choice():
+            return any(map(_may_be_empty, part.options))
+        case Repeat():
+            return not part.at_least
+        case Capture():
+            return _may_be_empty(part.body)
+    return isinstance(part, FreeText) or part == Text("")
+
+
+@lru_cache(maxsize=64)
+def _without(markers: tuple[str, ...]) -> Strings:
+    if not all(markers):
+        raise ValueError("a marker must not be empty")
+    escaped = (re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", marker) for marker in markers)
+    return Strings(~pattern_strings("|".join(escaped)).language if markers else EVERYTHING)

@@ -1,0 +1,212 @@
+"""A compiled grammar: a cache of the states that parses have visited, each with its mask and its next states."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from strictcall.grammars.composition import Composer
+from strictcall.grammars.forcing import forced_bytes, split_forced
+from strictcall.grammars.masks import lexeme
+from strictcall.grammars.masks.positions import NOWHERE, Found, Outer, Position, Special, Step, Then, merged
+from strictcall.grammars.masks.subtrie import Mask, Shared
+from strictcall.grammars.reader import Reader
+from strictcall.grammars.vocabulary import Vocabulary
+
+_STATE_BYTES, _POSITION_BYTES, _ENTRY_BYTES = 500, 500, 90
+_REPORT_BYTES = 64 << 10
+_MOST_PATCHES = 24  # beyond this, a row of its own is quicker to write than a shared row and single bits
+_NO_LOOPS: set[int] = set()
+
+
+class State:
+    __slots__ = ("complete", "forced", "lasting", "loops", "mask", "next", "positions")
+
+    def __init__(self, positions: tuple[Position, ...], lasting: bool) -> None:
+        self.positions, self.lasting = positions, lasting
+        self.next: dict[int, State] = {}
+        self.loops = _NO_LOOPS  # tokens known to lead back here, shared by all states of one lexeme state
+        self.mask: Mask | None = None
+        self.complete: bool | None = None
+        self.forced: tuple[bytes, tuple[Position, ...]] | None = None
+
+
+class Grammar:
+    """Safe to share between threads. `on_growth` is told now and then how many bytes the cache has gained."""
+
+    def __init__(self, composer: Composer, vocabulary: Vocabulary, shared: Shared, on_growth: Callable[[Grammar, int], None]) -> None:
+        self.vocabulary, self._composer, self._shared, self._on_growth = vocabulary, composer, shared, on_growth
+        self._stop = Special(vocabulary.stop_tokens)
+        self._end: Then = (self._ended, None, NOWHERE)
+        self.first_positions = merged(composer.build(with_captures=False)(self._end))
+        self._special_tokens = vocabulary.stop_tokens.union(composer.token_ids)
+        if not all(0 <= token < vocabulary.width for token in composer.token_ids):
+            raise ValueError(f"token ids must lie within the mask's width of {vocabulary.width}")
+        self._states: dict[tuple[Position, ...], State] = {}
+        self._unreported = 0
+        self._start = self._state(self.first_positions)
+
+    def matcher(self) -> Matcher:
+        return Matcher(self, self._start)
+
+    def reader(self) -> Reader:
+        return Reader(self._first_with_captures, self.vocabulary)
+
+    def forget(self) -> None:
+        """Drop the cached states. Matchers that hold some go on unharmed."""
+        states, self._states = self._states, {}
+        self._start = self._state(self.first_positions)
+        for state in list(states.values()):
+            state.next.clear()
+
+    @cached_property
+    def _first_with_captures(self) -> list[Position]:
+        return self._composer.build(with_captures=True)(self._end)
+
+    def _ended(self, detail: None, outer: Outer) -> list[Position]:
+        return [(self._stop, self._end)]
+
+    def _state(self, positions: tuple[Position, ...]) -> State:
+        state = self._states.get(positions)
+        if state is None:
+            state = State(positions, all([node.lasting for node, _ in positions]))
+            if state.lasting:
+                self._states[positions] = state
+                self._unreported += _STATE_BYTES + _POSITION_BYTES * len(positions)
+        return state
+
+    def read(self, positions: tuple[Position, ...], token: int) -> list[Position]:
+        """The positions after a token, with no use of the cache."""
+        text = self.vocabulary.tokens[token]
+        after = Step(positions, text).positions if text else []
+        if token in self._special_tokens:
+            for node, then in Step(positions, b"").positions:
+                if isinstance(node, Special) and token in node.tokens:
+                    after += then[0](then[1], then[2])
+        return after
+
+    def follow(self, state: State, token: int) -> State | None:
+        if not 0 <= token < self.vocabulary.width:
+            return None
+        positions = self.read(state.positions, token)
+        if not positions:
+            return None
+        target = self._state(merged(positions))
+        if target is state and self._loops_alone(state, token):
+            state.loops.add(token)
+            self._shared.size += _ENTRY_BYTES
+        elif state.lasting and target.lasting:
+            state.next[token] = target
+            self._unreported += _ENTRY_BYTES
+        if self._unreported > _REPORT_BYTES or self._shared.size > self._shared.reported + _REPORT_BYTES:
+            grown, self._unreported = self._unreported, 0
+            self._on_growth(self, grown)
+        return target
+
+    def _loops_alone(self, state: State, token: int) -> bool:
+        """Whether the token stays within one lexeme state whatever follows, so that no schema need record it."""
+        node = state.positions[0][0]
+        if len(state.positions) > 1 or not isinstance(node, lexeme.State):
+            return False
+        if not node.lexeme.endings.isdisjoint(self.vocabulary.tokens[token]):
+            return False
+        state.loops = self._shared.loops.setdefault(node, set())
+        return True
+
+    def mask(self, state: State) -> Mask:
+        shared = self._shared
+        found = Found(state.positions, shared.root)
+        row, tokens = shared.row(tuple(found.sets)), found.tokens + found.special
+        doubts = found.doubts()
+        if doubts or len(tokens) > _MOST_PATCHES:
+            row = memoryview(bytearray(row))
+            for token in doubts.union(tokens):
+                if token not in doubts or self.read(state.positions, token):
+                    row[token >> 3] |= 1 << (token & 7)
+                else:
+                    row[token >> 3] &= ~(1 << (token & 7))
+            tokens = []
+        patches = [(token >> 3, 1 << (token & 7)) for token in tokens if not row[token >> 3] >> (token & 7) & 1]
+        if state.lasting:
+            self._unreported += _ENTRY_BYTES * len(patches) + (0 if row.readonly else len(row))
+        state.mask = row, patches
+        return state.mask
+
+    def is_complete(self, state: State) -> bool:
+        if state.complete is None:
+            state.complete = any(node is self._stop for node, _ in Step(state.positions, b"").positions)
+        return state.complete
+
+    def forced_tokens(self, state: State, before: list[int]) -> list[int]:
+        tokens: list[int] = []
+        while True:
+            if state.forced is None:
+                state.forced = forced_bytes(state.positions)
+            text, ends = state.forced
+            special = _only_special(ends, self._stop)
+            run = split_forced(text, ends, before + tokens, self.vocabulary, self._shared, special is not None)
+            tokens += run
+            if special is None or sum(len(self.vocabulary.tokens[token]) for token in run) < len(text):
+                return tokens
+            tokens.append(special)
+            state = self._state(merged(self.read(ends, special)))
+
+
+def _only_special(positions: tuple[Position, ...], stop: Special) -> int | None:
+    """The token that must come next, if that is one given by its id. Stopping is left to the model."""
+    nodes = [node for node, _ in positions]
+    tokens = {token for node in nodes if isinstance(node, Special) for token in node.tokens}
+    return min(tokens) if len(tokens) == 1 and all(isinstance(node, Special) and node is not stop for node in nodes) else None
+
+
+class Matcher:
+    """One parse. It is not for several threads at once."""
+
+    __slots__ = ("_earlier", "_grammar", "_row", "_state", "_tokens", "_view")
+
+    def __init__(self, grammar: Grammar, state: State) -> None:
+        self._grammar, self._state = grammar, state
+        self._earlier: list[State] = []
+        self._tokens: list[int] = []
+        self._row: Any = None
+
+    def fill_mask(self, row: Any) -> None:
+        """Overwrite an int32 array of `vocabulary.words` entries: token t is bit t % 32 of word t // 32."""
+        if row is not self._row:
+            view = memoryview(row).cast("B")
+            if len(view) != 4 * self._grammar.vocabulary.words:
+                raise ValueError(f"the row must hold {self._grammar.vocabulary.words} int32 words")
+            self._row, self._view = row, view
+        view = self._view
+        view[:], patches = self._state.mask or self._grammar.mask(self._state)
+        for offset, bit in patches:
+            view[offset] |= bit
+
+    def advance(self, token: int) -> bool:
+        """Take a token. False, and no change, if it is not allowed."""
+        state = self._state
+        target = state if token in state.loops else state.next.get(token) or self._grammar.follow(state, int(token))
+        if target is None:
+            return False
+        if not state.lasting:
+            state.mask = None  # kept for every step, these would outgrow the text
+        self._earlier.append(state)
+        self._tokens.append(token)
+        self._state = target
+        return True
+
+    def is_complete(self) -> bool:
+        return self._grammar.is_complete(self._state)
+
+    def rollback(self, count: int) -> None:
+        """Undo the last `count` tokens."""
+        if not 0 <= count <= len(self._earlier):
+            raise ValueError(f"cannot roll back {count} of {len(self._earlier)} tokens")
+        if count:
+            self._state = self._earlier[-count]
+            del self._earlier[-count:], self._tokens[-count:]
+
+    def forced_tokens(self) -> list[int]:
+        """What must come next, split as the tokenizer would. An end that could merge with what follows is left out."""
+        return self._grammar.forced_tokens(self._state, self._tokens[-8:])

@@ -1,0 +1,89 @@
+"""A vocabulary's byte trie as flat arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+ROOT = 0
+
+
+class TrieArrays(NamedTuple):
+    """Nodes are numbered depth first, so a walk reads memory in order and skips a subtree in one jump."""
+
+    labels: np.ndarray  # the byte that leads to each node
+    depths: np.ndarray
+    ends: np.ndarray  # the first node past each node's subtree
+    token_starts: np.ndarray  # a node's tokens are tokens[token_starts[node] : token_starts[node + 1]]
+    tokens: np.ndarray
+    child_starts: np.ndarray  # likewise for its children
+    children: np.ndarray
+
+    @classmethod
+    def of(cls, spellings: list[bytes]) -> "TrieArrays":
+        """Tokens that spell nothing are left out."""
+        order = sorted((token for token, text in enumerate(spellings) if text), key=spellings.__getitem__)
+        labels, depths, parents, ends, token_starts = bytearray(1), [0], [-1], [0], [0]
+        path, previous = [ROOT], b""
+        for rank, token in enumerate(order):
+            text = spellings[token]
+            while not text.startswith(previous):
+                previous = previous[:-1]
+                ends[path.pop()] = len(labels)
+            for byte in text[len(previous) :]:
+                parents.append(path[-1])
+                depths.append(len(path))
+                path.append(len(labels))
+                labels.append(byte)
+                ends.append(0)
+                token_starts.append(rank)
+            previous = text
+        for node in path:
+            ends[node] = len(labels)
+        children = np.argsort(parents, kind="stable")[1:]
+        child_starts = np.searchsorted(np.array(parents)[children], np.arange(len(labels) + 1))
+        columns = (depths, ends, [*token_starts, len(order)], order, child_starts, children)
+        return cls(np.array(labels, np.uint8), *(np.array(column, np.int32) for column in columns))
+
+
+class Trie:
+    """The arrays, and views of them that are quick to index from Python."""
+
+    def __init__(self, arrays: TrieArrays) -> None:
+        self.arrays = arrays
+        self.longest = int(arrays.depths.max())
+        self._child_labels = arrays.labels[arrays.children].tobytes()
+        self._child_starts, self._children = arrays.child_starts.data, arrays.children.data
+        self._token_starts, self._tokens = arrays.token_starts.data, arrays.tokens.data
+
+    def edges(self, node: int) -> zip:
+        """(byte, child) pairs."""
+        first, last = self._child_starts[node], self._child_starts[node + 1]
+        return zip(self._child_labels[first:last], self._children[first:last], strict=True)
+
+    def descend(self, node: int, text: bytes, passed: list[int]) -> int | None:
+        """The node that `text` leads to, if any. Adds the tokens on the way, that node's left out, to `passed`."""
+        find, starts, children = self._child_labels.find, self._child_starts, self._children
+        token_starts = self._token_starts
+        for byte in text:
+            first, last = token_starts[node], token_starts[node + 1]
+            if first != last:
+                passed += self._tokens[first:last]
+            edge = find(byte, starts[node], starts[node + 1])
+            if edge < 0:
+                return None
+            node = children[edge]
+        return node
+
+
+@njit(cache=True, nogil=True)
+def tokens_at(nodes: np.ndarray, token_starts: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+    count = 0
+    for node in nodes:
+        count += token_starts[node + 1] - token_starts[node]
+    found = np.empty(count, np.int32)
+    for node in nodes:
+        for index in range(token_starts[node], token_starts[node + 1]):
+            count -= 1
+            found[count] = tokens[index]
+    return found

@@ -1,0 +1,277 @@
+"""Turns a formula into a union of shapes, by narrowing "any value" one part at a time.
+
+Where a part would multiply the shapes past the limit, or needs too large an automaton, it stays on as a guard.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from itertools import combinations
+
+from strictcall.grammars.errors import TooLarge
+from strictcall.grammars.languages.language import Language, Strings
+from strictcall.grammars.languages.numbers import NumberRule
+from strictcall.grammars.schema.budget import MAX_ALTERNATIVES, Budget
+from strictcall.grammars.schema.containers import Arrays, Objects
+from strictcall.grammars.schema.formulas import (
+    ANYTHING,
+    NEVER,
+    AllOf,
+    AnyOf,
+    Derived,
+    Formula,
+    Kind,
+    Leaf,
+    Not,
+    OneOf,
+    Reference,
+)
+from strictcall.grammars.schema.shapes import NO_STRING, Constants, Numbers, Shape, Texts, other_strings
+
+WHOLE: dict[Kind, Shape] = {
+    "null": Constants("null", [None]),
+    "boolean": Constants("boolean", [True, False]),
+    "number": Numbers(),
+    "string": Texts(),
+    "array": Arrays(),
+    "object": Objects(),
+}
+
+
+def exact_shapes(shape: Constants) -> list[Shape]:
+    """Constant arrays or objects as ordinary shapes, whose members come in any order and with any spacing."""
+    exactly = Arrays.exactly if shape.kind == "array" else Objects.exactly
+    return [exactly(value) for value in shape.values]
+
+
+class Algebra:
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+        self._conjunctions: dict[frozenset[Formula], Formula] = {}
+        self._conjuncts: dict[Formula, tuple[Formula, ...]] = {}
+        self._shapes: dict[Formula, list[Shape]] = {}
+        self._narrowed: dict[tuple[Shape, Formula], list[Shape]] = {}
+        self._complements: dict[Shape, list[Shape]] = {}
+        self._languages: dict[tuple[Language, Language], Language] = {}
+        self._unfinished: set[Formula] = set()
+
+    def both(self, first: Formula, second: Formula) -> Formula:
+        """The same conjuncts give the same formula. There are finitely many such sets, so recursion ends."""
+        if first is second or second is ANYTHING or first is NEVER:
+            return first
+        if first is ANYTHING or second is NEVER:
+            return second
+        parts = self._conjuncts.get(first, (first,)) + self._conjuncts.get(second, (second,))
+        key = frozenset(parts)
+        if key not in self._conjunctions:
+            self.budget.spend(1)
+            origin = second if first.schema is None else first
+            formula = self._conjunctions[key] = AllOf(tuple(dict.fromkeys(parts)), origin.schema, "allOf")
+            self._conjuncts[formula] = formula.parts
+        return self._conjunctions[key]
+
+    def intersect(self, first: Language, second: Language) -> Language:
+        if first.is_everything or second.is_everything:
+            return first & second
+        if (first, second) not in self._languages:
+            self.budget.spend(10 + min(len(first.moves) * len(second.moves) // 200, 20_000))
+            self._languages[first, second] = first & second
+        return self._languages[first, second]
+
+    def shapes(self, formula: Formula) -> list[Shape]:
+        while isinstance(formula, Reference):
+            formula = formula.target
+        if isinstance(formula, Leaf):
+            return list(formula.shapes.values())
+        if formula not in self._shapes:
+            self._unfinished.add(formula)
+            try:
+                self._shapes[formula] = [shape for whole in WHOLE.values() for shape in self.fold(whole, [formula])]
+            finally:
+                self._unfinished.discard(formula)
+        return self._shapes[formula]
+
+    def is_void(self, formula: Formula) -> bool:
+        """Whether surely nothing satisfies it. Within a recursion, that is left open."""
+        while isinstance(formula, Reference):
+            formula = formula.target
+        return formula not in self._unfinished and not self.shapes(formula)
+
+    def fold(self, shape: Shape, formulas: Iterable[Formula]) -> list[Shape]:
+        """The part of a shape that satisfies all the formulas."""
+        shapes = [shape]
+        for formula in formulas:
+            try:
+                narrowed: list[Shape] = []
+                for each in shapes:
+                    narrowed += self._narrow(each, formula)
+                    if len(shapes) > 1:
+                        self._limit(len(narrowed), len(shapes))
+                shapes = _distinct(narrowed)
+            except TooLarge:
+                shapes = [
+                    kept
+                    for each in shapes
+                    for kept in (self._filter(each, formula) if isinstance(each, Constants) else [each.guarded(formula)])
+                ]
+        return shapes
+
+    def _limit(self, count: int, before: int) -> None:
+        if count > before and (count > MAX_ALTERNATIVES or self.budget.is_low):
+            raise TooLarge
+
+    def _narrow(self, shape: Shape, formula: Formula) -> list[Shape]:
+        """The part of a shape that satisfies a formula: the very same shape, if all of it plainly does."""
+        if isinstance(formula, Leaf):
+            other = formula.shapes.get(shape.kind)
+            return [] if other is None else self._meet(shape, other, formula)
+        self.budget.spend(1)
+        match formula:
+            case Reference():
+                if (shape, formula) not in self._narrowed:
+                    self._narrowed[shape, formula] = self._narrow(shape, formula.target)
+                return self._narrowed[shape, formula]
+            case Derived():
+                return self._narrow(shape, formula.target) if shape.kind == formula.kind else [shape]
+            case AllOf():
+                return self.fold(shape, formula.parts)
+            case AnyOf():
+                return self._either(shape, formula.parts)
+            case OneOf():
+                return self._exactly_one(shape, formula)
+            case Not():
+                return self._exclude(shape, formula.part)
+        raise TooLarge  # nothing but a guard can stand for a doubt
+
+    def _exclude(self, shape: Shape, formula: Formula) -> list[Shape]:
+        """The part of a shape that does not satisfy a formula."""
+        if isinstance(shape, Constants):
+            return self._filter(shape, formula.negation)
+        match formula:
+            case Leaf():
+                other = formula.shapes.get(shape.kind)
+                return [shape] if other is None else self._subtract(shape, other)
+            case Reference():
+                return self._exclude(shape, formula.target)
+            case Derived():
+                return self._exclude(shape, formula.target) if shape.kind == formula.kind else []
+            case Not():
+                return self._narrow(shape, formula.part)
+            case AnyOf():
+                return self.fold(shape, [_negated(part, formula) for part in formula.parts])
+            case AllOf():
+                shapes = self._either(shape, [part.negation for part in formula.parts])
+            case OneOf():
+                inside = [part for part in formula.parts if self._narrow(shape, part)]
+                self._limit(len(inside) ** 2 // 8, MAX_ALTERNATIVES)
+                none = AllOf(tuple(_negated(part, formula) for part in inside))
+                shapes = self._either(shape, [none, *map(AllOf, combinations(inside, 2))])
+            case _:
+                raise TooLarge
+        self._limit(len(shapes), 1)
+        return shapes
+
+    def _either(self, shape: Shape, formulas: Iterable[Formula]) -> list[Shape]:
+        shapes: list[Shape] = []
+        for formula in formulas:
+            narrowed = self._narrow(shape, formula)
+            if shape in narrowed:
+                return [shape]
+            shapes += narrowed
+        return _distinct(shapes)
+
+    def _exactly_one(self, shape: Shape, formula: OneOf) -> list[Shape]:
+        """Each branch, less the others. Tags tell most branches apart, which spares trying every pair."""
+        narrowed = [(index, each) for index, part in enumerate(formula.parts) for each in self._narrow(shape, part)]
+        tags = self._tags([each for _, each in narrowed])
+        branches: dict[Hashable, set[int]] = {None: set()}
+        for (index, _), own in zip(narrowed, tags, strict=True):
+            for tag in own or [None]:
+                branches.setdefault(tag, set()).add(index)
+        everyone = {index for index, _ in narrowed}
+        shapes = []
+        for (index, each), own in zip(narrowed, tags, strict=True):
+            rivals = (branches[None].union(*map(branches.__getitem__, own)) if own else everyone) - {index}
+            shapes += self.fold(each, [_negated(formula.parts[rival], formula) for rival in sorted(rivals)])
+        return _distinct(shapes)
+
+    def _tags(self, shapes: list[Shape]) -> list[list[Hashable]]:
+        """For each shape, its few possible values, or those of the member that best tells objects apart."""
+
+        def values(shapes: list[Shape]) -> list[Hashable]:
+            listed = [shape for shape in shapes if isinstance(shape, Constants)]
+            return [(each.kind, tag) for each in listed for tag in each.identities] if listed == shapes else []
+
+        def tagged(shape: Shape) -> dict[str, list[Hashable]]:
+            members = shape.properties.items() if isinstance(shape, Objects) else ()
+            leaves = {name: f for name, f in members if name in shape.required and not self._is_unfinished(f)}  # type: ignore[attr-defined]
+            return {name: tags for name, formula in leaves.items() if (tags := values(self.shapes(formula)))}
+
+        if not shapes or shapes[0].kind != "object":
+            return [values([shape]) for shape in shapes]
+        members = [tagged(shape) for shape in shapes]
+        best = Counter((name, frozenset(tags)) for each in members for name, tags in each.items())
+        name = next(iter(Counter(name for name, _ in best).most_common(1)), ("",))[0]
+        return [each.get(name, []) for each in members]
+
+    def _is_unfinished(self, formula: Formula) -> bool:
+        while isinstance(formula, Reference):
+            formula = formula.target
+        return formula in self._unfinished
+
+    def _meet(self, shape: Shape, other: Shape, leaf: Formula | None = None) -> list[Shape]:
+        if other is WHOLE[shape.kind]:
+            return [shape]
+        if shape is WHOLE[shape.kind]:
+            return [other]
+        self.budget.spend(1)
+        if isinstance(shape, Constants):
+            return self._filter(shape, leaf or Leaf({shape.kind: other}))
+        if isinstance(other, Constants):
+            return self._filter(other, AllOf((Leaf({shape.kind: shape}), *shape.guards)))
+        met = shape.meet(other, self)
+        for guard in other.guards:
+            met = met and met.guarded(guard)
+        return [] if met is None else [shape if met.key == shape.key else met]
+
+    def _filter(self, shape: Constants, formula: Formula) -> list[Shape]:
+        self.budget.spend(len(shape.values) // 2)
+        sure = [value for value in shape.values if formula.holds(value)]
+        if len(sure) == len(shape.values):
+            return [shape]
+        shapes: list[Shape] = [Constants(shape.kind, sure)] if sure else []
+        doubtful = [value for value in shape.values if formula.holds(value, True) and not formula.holds(value)]
+        if doubtful and shape.kind == "string":  # never written, but they keep an overlap from passing for none
+            shapes.append(Texts(NO_STRING, Strings(Language.of(doubtful))))
+        elif doubtful:
+            shapes += [each.guarded(formula) for each in exact_shapes(Constants(shape.kind, doubtful))]
+        return shapes
+
+    def _subtract(self, shape: Shape, other: Shape) -> list[Shape]:
+        if other is WHOLE[shape.kind]:
+            return []
+        if not self._meet(shape, other):
+            return [shape]
+        if isinstance(other, Constants):
+            if other.kind == "string":
+                return self._meet(shape, other_strings(other.values))
+            if other.kind == "number":
+                return self._meet(shape, Numbers(NumberRule(excluded=tuple(other.values))))
+            leaves = [Leaf({each.kind: each}).negation for each in exact_shapes(other)]
+            shapes = self.fold(shape, leaves)
+        else:
+            if other not in self._complements:
+                self._complements[other] = other.complement()
+            shapes = self._either(shape, [Leaf({each.kind: each}) for each in self._complements[other]])
+        self._limit(len(shapes), 1)
+        return shapes
+
+
+def _negated(part: Formula, whole: Formula) -> Formula:
+    """Should it become a guard, it is reported as the keyword that it belongs to."""
+    return Not(part, whole.schema, whole.keyword)
+
+
+def _distinct(shapes: list[Shape]) -> list[Shape]:
+    return shapes if len(shapes) < 2 else list({shape.key: shape for shape in shapes}.values())

@@ -1,0 +1,131 @@
+"""A schema as a formula: shapes, joined by and, or, exactly-one and not. A formula can judge a whole value."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from strictcall.grammars.schema.shapes import Shape
+
+Kind = Literal["null", "boolean", "number", "string", "array", "object"]
+KIND_OF: dict[type, Kind] = {
+    type(None): "null",
+    bool: "boolean",
+    int: "number",
+    float: "number",
+    str: "string",
+    list: "array",
+    dict: "object",
+}
+
+
+class Formula:
+    """`schema` and `keyword` say where it was written, for messages."""
+
+    schema: Any = None
+    keyword = ""
+
+    def holds(self, value: Any, perhaps: bool = False) -> bool:
+        """Whether the value surely satisfies this or, with `perhaps`, might. Only formats leave room for doubt."""
+        raise NotImplementedError
+
+    @cached_property
+    def negation(self) -> Formula:
+        return Not(self, self.schema, self.keyword)
+
+    def operands(self) -> tuple[Formula, ...]:
+        """The formulas that speak of the same value."""
+        return ()
+
+
+class Leaf(Formula):
+    """At most one shape for each kind of value. A kind without one is ruled out."""
+
+    def __init__(self, shapes: dict[Kind, Shape], schema: Any = None, keyword: str = "") -> None:
+        self.shapes, self.schema, self.keyword = shapes, schema, keyword
+
+    def holds(self, value: Any, perhaps: bool = False) -> bool:
+        shape = self.shapes.get(KIND_OF[type(value)])
+        return shape is not None and shape.holds(value, perhaps)
+
+
+class Junction(Formula):
+    def __init__(self, parts: tuple[Formula, ...], schema: Any = None, keyword: str = "") -> None:
+        self.parts, self.schema, self.keyword = parts, schema, keyword
+
+    def operands(self) -> tuple[Formula, ...]:
+        return self.parts
+
+
+class AllOf(Junction):
+    def holds(self, value: Any, perhaps: bool = False) -> bool:
+        return all(part.holds(value, perhaps) for part in self.parts)
+
+
+class AnyOf(Junction):
+    def holds(self, value: Any, perhaps: bool = False) -> bool:
+        return any(part.holds(value, perhaps) for part in self.parts)
+
+
+class OneOf(Junction):
+    def holds(self, value: Any, perhaps: bool = False) -> bool:
+        possible = [part for part in self.parts if part.holds(value, True)]
+        sure = sum(part.holds(value) for part in possible)
+        return bool(possible) and sure <= 1 if perhaps else sure == len(possible) == 1
+
+
+class Not(Formula):
+    def __init__(self, part: Formula, schema: Any = None, keyword: str = "") -> None:
+        self.part, self.schema, self.keyword = part, schema, keyword
+        self.negation = part
+
+    def holds(self, value: Any, perhaps: bool = False) -> bool:
+        return not self.part.holds(value, not perhaps)
+
+    def operands(self) -> tuple[Formula, ...]:
+        return (self.part,)
+
+
+class Reference(Formula):
+    """Stands for a formula that is read later, which lets formulas be recursive."""
+
+    target: Formula
+
+    def __init__(self, schema: Any, keyword: str) -> None:
+        self.schema, self.keyword = schema, keyword
+
+    def holds(self, value: Any, perhaps: bool = False) -> bool:
+        return self.target.holds(value, perhaps)
+
+    def operands(self) -> tuple[Formula, ...]:
+        return (self.target,)
+
+
+class Derived(Formula):
+    """A rule for one kind of value that can be worked out only once the whole schema is read."""
+
+    def __init__(self, kind: Kind, derive: Callable[[], Formula], schema: Any, keyword: str) -> None:
+        self.kind, self._derive, self.schema, self.keyword = kind, derive, schema, keyword
+
+    @cached_property
+    def target(self) -> Formula:
+        return self._derive()
+
+    def holds(self, value: Any, perhaps: bool = False) -> bool:
+        return KIND_OF[type(value)] != self.kind or self.target.holds(value, perhaps)
+
+
+class Doubtful(Formula):
+    """Perhaps true of any value, and surely of none."""
+
+    def holds(self, value: Any, perhaps: bool = False) -> bool:
+        return perhaps
+
+
+DOUBTFUL = Doubtful()
+DOUBTFUL.negation = DOUBTFUL
+ANYTHING = AllOf(())
+NEVER = AnyOf(())
+ANYTHING.negation, NEVER.negation = NEVER, ANYTHING

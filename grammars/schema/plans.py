@@ -1,0 +1,172 @@
+"""What an encoding needs to spell a shape: which members or items may come next, never into a dead end.
+
+Each plan asks `alive`, the formulas known to have a value, so that what cannot be finished is never begun.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import product
+from math import prod
+from typing import NamedTuple
+
+from strictcall.grammars.errors import TooLarge
+from strictcall.grammars.languages import lengths
+from strictcall.grammars.languages.language import Strings
+from strictcall.grammars.languages.lengths import ENDLESS
+from strictcall.grammars.schema.algebra import Algebra
+from strictcall.grammars.schema.containers import Arrays, Objects, Region
+from strictcall.grammars.schema.formulas import Formula, Kind
+from strictcall.grammars.schema.shapes import Constants, Numbers, Shape
+
+_MAX_CONTAINS, _MAX_HORIZON, _MAX_TALLIES = 4, 100, 2_000
+
+
+class Spelled:
+    """A string, or the spelling of a number, out of a language."""
+
+    def __init__(self, shape: Shape, strings: Strings) -> None:
+        self.shape, self.strings, self.guards = shape, strings, shape.guards
+        self.kind: Kind = shape.kind
+
+    @property
+    def is_integer(self) -> bool:
+        return isinstance(self.shape, Numbers) and any(step % 1 == 0 for step in self.shape.rule.multiple_of)
+
+
+class ObjectPlan:
+    """Each declared name has a bit. The state of an object is the bits written so far, and a count of other keys."""
+
+    def __init__(self, shape: Objects, alive: set[Formula], ordered: bool) -> None:
+        self.shape, self.guards, self._alive = shape, shape.guards, alive
+        self._ordered = ordered and len(shape.required) == len(shape.properties)
+
+    def children(self) -> Iterable[Formula]:
+        return [*self.shape.properties.values(), *[region.formula for region in self.shape.regions]]
+
+    def needs(self) -> list[Formula]:
+        return [formula for name, formula in self.shape.properties.items() if name in self.shape.required]
+
+    def is_viable(self) -> bool:
+        shape = self.shape
+        if not self._alive.issuperset(self.needs()):
+            return False
+        if shape.high is not None and max(shape.low, len(shape.required)) > shape.high:
+            return False
+        return shape.low <= len(shape.required) or shape.low <= self.most_members()
+
+    def most_members(self) -> int:
+        properties = self.shape.properties
+        count = sum(formula in self._alive for formula in properties.values())
+        for names, formula in self.shape.regions:
+            if formula in self._alive:
+                count += lengths.size(Strings(names)) - sum(map(names.matches, properties))
+        return count
+
+    @cached_property
+    def members(self) -> dict[int, tuple[str, Formula]]:
+        usable = [member for member in self.shape.properties.items() if member[1] in self._alive]
+        return {1 << index: member for index, member in enumerate(usable)}
+
+    @cached_property
+    def regions(self) -> list[Region]:
+        return [region for region in self.shape.regions if region.formula in self._alive]
+
+    @cached_property
+    def _required(self) -> int:
+        return sum([bit for bit, (name, _) in self.members.items() if name in self.shape.required])
+
+    def choices(self, seen: int, others: int) -> tuple[int, bool, bool]:
+        """The bits of the names that may come next, whether an undeclared one may, and whether the object may end."""
+        shape, missing = self.shape, self._required & ~seen
+        count = seen.bit_count() + others
+        has_room = shape.high is None or count + missing.bit_count() < shape.high
+        allowed = (1 << len(self.members)) - 1 - seen if has_room else missing
+        return allowed & -allowed if self._ordered else allowed, has_room, not missing and count >= shape.low
+
+
+class Tally(NamedTuple):
+    """How many items an array has, and how many count for each `contains`, as far as it matters."""
+
+    length: int
+    counts: tuple[int, ...]
+
+
+class ArrayPlan:
+    def __init__(self, shape: Arrays, alive: set[Formula], algebra: Algebra) -> None:
+        self.shape, self.guards, self._alive = shape, shape.guards, alive
+        self.high = ENDLESS if shape.high is None else shape.high
+        self._contains = contains = [each for each in shape.contains if each.low or each.high is not None]
+        self._caps = [each.low if each.high is None else each.high for each in contains]
+        self._varied = max([len(shape.prefix), *[each.start for each in contains]])  # from here on, items are alike
+        self._horizon = max(self._varied, shape.low)
+        if contains:
+            depth, tallies = self._horizon + sum(self._caps), prod(cap + 1 for cap in self._caps) * (self._horizon + 1)
+            if len(contains) > _MAX_CONTAINS or depth > _MAX_HORIZON or tallies > _MAX_TALLIES:
+                raise TooLarge
+            algebra.budget.spend(tallies << len(contains) >> 2)
+        self.start = Tally(0, (0,) * len(contains))
+        self._options = [self._item_options(index, algebra) for index in range(self._varied + 1)]
+        self._distances: dict[Tally, int] = {}
+
+    def _item_options(self, index: int, algebra: Algebra) -> list[tuple[Formula, tuple[bool, ...]]]:
+        """An item either counts for a `contains` or not. Only under a maximum must it then fail to match."""
+        options = []
+        for hits in product(*[(False, True) if index >= each.start else (False,) for each in self._contains]):
+            formula = self.shape.item(index)
+            for each, hit in zip(self._contains, hits, strict=True):
+                if hit or (each.high is not None and index >= each.start):
+                    formula = algebra.both(formula, each.formula if hit else each.formula.negation)
+            options.append((formula, hits))
+        return options
+
+    def children(self) -> Iterable[Formula]:
+        return [formula for options in self._options for formula, _ in options]
+
+    def needs(self) -> list[Formula]:
+        return [self.shape.item(index) for index in range(min(self.shape.low, len(self.shape.prefix) + 1))]
+
+    def is_viable(self) -> bool:
+        self._distances.clear()
+        return self._can_finish(self.start)
+
+    def may_end(self, tally: Tally) -> bool:
+        return tally.length >= self.shape.low and all(
+            count >= each.low for count, each in zip(tally.counts, self._contains, strict=True)
+        )
+
+    def choices(self, tally: Tally) -> list[tuple[Formula, Tally]]:
+        """What the next item may be, each with the tally after it."""
+        longest = self._horizon if self.high == ENDLESS else ENDLESS
+        return [
+            (formula, Tally(min(after.length, longest), after.counts))
+            for formula, after in self._moves(tally)
+            if self._can_finish(after)
+        ]
+
+    def _moves(self, tally: Tally) -> Iterable[tuple[Formula, Tally]]:
+        for formula, hits in self._options[min(tally.length, self._varied)]:
+            counts = tuple([count + hit for count, hit in zip(tally.counts, hits, strict=True)])
+            if formula in self._alive and all(map(int.__le__, counts, self._caps)):
+                yield formula, Tally(tally.length + 1, counts)
+
+    def _can_finish(self, tally: Tally) -> bool:
+        return tally.length + self._distance(tally) <= min(self.high, ENDLESS - 1)
+
+    def _distance(self, tally: Tally) -> int:
+        """The fewest items that finish the array, its maximum aside."""
+        if self.may_end(tally):
+            return 0
+        if not self._contains:
+            needed = self._options[min(tally.length, self._varied) : self.shape.low]
+            return self.shape.low - tally.length if all(each[0][0] in self._alive for each in needed) else ENDLESS
+        tally = Tally(min(tally.length, self._horizon), tally.counts)
+        if tally not in self._distances:
+            self._distances[tally] = ENDLESS  # an item that changes nothing brings the end no nearer
+            distances = [1 + self._distance(after) for _, after in self._moves(tally)]
+            self._distances[tally] = min([ENDLESS, *distances])
+        return self._distances[tally]
+
+
+Plan = Constants | Spelled | ObjectPlan | ArrayPlan
