@@ -12,6 +12,7 @@ from strictcall.grammars.composition import Composer
 from strictcall.grammars.description import Description, Schema, SchemaOptions
 from strictcall.grammars.grammar import Grammar
 from strictcall.grammars.jsontext import dump_schema
+from strictcall.grammars.languages import patterns
 from strictcall.grammars.masks.subtrie import Shared
 from strictcall.grammars.schema.budget import Budget
 from strictcall.grammars.schema.normal import Guard, NormalForm
@@ -91,4 +92,5 @@ def check(schema: Schema) -> list[Guard]:
 
 @cache
 def warm_up() -> None:
-    """Compile the kernels, or load them from Numba's cache."""
+    """Compile the kernels, or load them from Numba's cache, so that no request waits for that."""
+    patterns.warm_up()
