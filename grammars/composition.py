@@ -8,7 +8,17 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, assert_never
 
-from strictcall.grammars.description import Capture, Choice, Description, FreeText, Repeat, Schema, Sequence, Text, Token
+from strictcall.grammars.description import (
+    Capture,
+    Choice,
+    Description,
+    FreeText,
+    Repeat,
+    Schema,
+    Sequence,
+    Text,
+    Token,
+)
 from strictcall.grammars.json_encoding import JsonEncoding
 from strictcall.grammars.languages.language import EVERYTHING, Strings
 from strictcall.grammars.languages.patterns import pattern_strings

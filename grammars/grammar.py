@@ -35,7 +35,9 @@ class State:
 class Grammar:
     """Safe to share between threads. `on_growth` is told now and then how many bytes the cache has gained."""
 
-    def __init__(self, composer: Composer, vocabulary: Vocabulary, shared: Shared, on_growth: Callable[[Grammar, int], None]) -> None:
+    def __init__(
+        self, composer: Composer, vocabulary: Vocabulary, shared: Shared, on_growth: Callable[[Grammar, int], None]
+    ) -> None:
         self.vocabulary, self._composer, self._shared, self._on_growth = vocabulary, composer, shared, on_growth
         self._stop = Special(vocabulary.stop_tokens)
         self._end: Then = (self._ended, None, NOWHERE)
@@ -157,7 +159,11 @@ def _only_special(positions: tuple[Position, ...], stop: Special) -> int | None:
     """The token that must come next, if that is one given by its id. Stopping is left to the model."""
     nodes = [node for node, _ in positions]
     tokens = {token for node in nodes if isinstance(node, Special) for token in node.tokens}
-    return min(tokens) if len(tokens) == 1 and all(isinstance(node, Special) and node is not stop for node in nodes) else None
+    return (
+        min(tokens)
+        if len(tokens) == 1 and all(isinstance(node, Special) and node is not stop for node in nodes)
+        else None
+    )
 
 
 class Matcher:

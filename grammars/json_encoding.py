@@ -176,7 +176,9 @@ class _Object:
         (_, seen, others, _), bit = detail
         return [(self._marks.colon, (self._value, (self._plan.members[bit][1], (seen | bit, others)), outer))]
 
-    def _after_undeclared(self, detail: tuple[tuple[Formula, int, Others], bytes | None], outer: Outer) -> list[Position]:
+    def _after_undeclared(
+        self, detail: tuple[tuple[Formula, int, Others], bytes | None], outer: Outer
+    ) -> list[Position]:
         (formula, seen, others), key = detail
         return [(self._marks.colon, (self._value, (formula, (seen, _with(others, key))), outer))]
 

@@ -49,10 +49,14 @@ class Reader:
 
     def _agreed(self) -> Trail:
         first, *others = self._readings
-        length = next((at for at, item in enumerate(first) if any(each[at : at + 1] != (item,) for each in others)), None)
+        length = next(
+            (at for at, item in enumerate(first) if any(each[at : at + 1] != (item,) for each in others)), None
+        )
         return first[:length]
 
-    def _read(self, trail: Trail, positions: tuple[Position, ...] | list[Position], data: bytes, at: int, token: int | None) -> None:
+    def _read(
+        self, trail: Trail, positions: tuple[Position, ...] | list[Position], data: bytes, at: int, token: int | None
+    ) -> None:
         """Read `data` from `at` or, with no data, the whole token."""
         step = Step(positions, data, at)
         if data:

@@ -141,7 +141,9 @@ class State:
 
     def scan(self, trie: Subtrie, short: int) -> _Scan:
         whole = trie.shared.trie
-        return _Scan(*scan(whole.arrays, whole.longest, trie.nodes, self.lexeme.machine, self.state, self.inside, short))
+        return _Scan(
+            *scan(whole.arrays, whole.longest, trie.nodes, self.lexeme.machine, self.state, self.inside, short)
+        )
 
 
 class _Scan(NamedTuple):

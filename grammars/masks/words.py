@@ -86,7 +86,9 @@ class Keys:
                 begun = begun or word.startswith(text)
         if begun and text:
             if text not in self._after:
-                self._after[text] = Keys([(word[len(text) :], bit) for word, bit in self._words if word.startswith(text)])
+                self._after[text] = Keys(
+                    [(word[len(text) :], bit) for word, bit in self._words if word.startswith(text)]
+                )
             step.positions.append((self._after[text], then))
 
     def collect(self, trie: Subtrie, then: Then, found: Found) -> None:

@@ -10,12 +10,13 @@ from collections.abc import Hashable, Iterable
 from itertools import combinations
 
 from strictcall.grammars.errors import TooLarge
-from strictcall.grammars.languages.language import Language, Strings
+from strictcall.grammars.languages.language import Language
 from strictcall.grammars.languages.numbers import NumberRule
 from strictcall.grammars.schema.budget import MAX_ALTERNATIVES, Budget
 from strictcall.grammars.schema.containers import Arrays, Objects
 from strictcall.grammars.schema.formulas import (
     ANYTHING,
+    DOUBTFUL,
     NEVER,
     AllOf,
     AnyOf,
@@ -27,7 +28,7 @@ from strictcall.grammars.schema.formulas import (
     OneOf,
     Reference,
 )
-from strictcall.grammars.schema.shapes import NO_STRING, Constants, Numbers, Shape, Texts, other_strings
+from strictcall.grammars.schema.shapes import Constants, Numbers, Shape, Texts, other_strings
 
 WHOLE: dict[Kind, Shape] = {
     "null": Constants("null", [None]),
@@ -113,7 +114,9 @@ class Algebra:
                 shapes = [
                     kept
                     for each in shapes
-                    for kept in (self._filter(each, formula) if isinstance(each, Constants) else [each.guarded(formula)])
+                    for kept in (
+                        self._filter(each, formula) if isinstance(each, Constants) else [each.guarded(formula)]
+                    )
                 ]
         return shapes
 
@@ -142,7 +145,7 @@ class Algebra:
                 return self._exactly_one(shape, formula)
             case Not():
                 return self._exclude(shape, formula.part)
-        raise TooLarge  # nothing but a guard can stand for a doubt
+        return [shape.guarded(DOUBTFUL)]
 
     def _exclude(self, shape: Shape, formula: Formula) -> list[Shape]:
         """The part of a shape that does not satisfy a formula."""
@@ -168,7 +171,7 @@ class Algebra:
                 none = AllOf(tuple(_negated(part, formula) for part in inside))
                 shapes = self._either(shape, [none, *map(AllOf, combinations(inside, 2))])
             case _:
-                raise TooLarge
+                return [shape.guarded(DOUBTFUL)]
         self._limit(len(shapes), 1)
         return shapes
 
@@ -229,7 +232,7 @@ class Algebra:
         if isinstance(shape, Constants):
             return self._filter(shape, leaf or Leaf({shape.kind: other}))
         if isinstance(other, Constants):
-            return self._filter(other, AllOf((Leaf({shape.kind: shape}), *shape.guards)))
+            return self._filter(other, Leaf({shape.kind: shape}))
         met = shape.meet(other, self)
         for guard in other.guards:
             met = met and met.guarded(guard)
@@ -240,13 +243,9 @@ class Algebra:
         sure = [value for value in shape.values if formula.holds(value)]
         if len(sure) == len(shape.values):
             return [shape]
-        shapes: list[Shape] = [Constants(shape.kind, sure)] if sure else []
         doubtful = [value for value in shape.values if formula.holds(value, True) and not formula.holds(value)]
-        if doubtful and shape.kind == "string":  # never written, but they keep an overlap from passing for none
-            shapes.append(Texts(NO_STRING, Strings(Language.of(doubtful))))
-        elif doubtful:
-            shapes += [each.guarded(formula) for each in exact_shapes(Constants(shape.kind, doubtful))]
-        return shapes
+        parts = ((sure, shape.guards), (doubtful, (DOUBTFUL,)))
+        return [Constants(shape.kind, values, guards=guards) for values, guards in parts if values]
 
     def _subtract(self, shape: Shape, other: Shape) -> list[Shape]:
         if other is WHOLE[shape.kind]:

@@ -78,7 +78,9 @@ class Arrays(Shape):
             candidates = items[min(each.start, length) :]
             if each.low and all(algebra.is_void(algebra.both(item, each.formula)) for item in candidates):
                 return None
-        return Arrays(tuple(items[:-1]), items[-1], low, high, contains, self.unique or other.unique, guards=self.guards)
+        return Arrays(
+            tuple(items[:-1]), items[-1], low, high, contains, self.unique or other.unique, guards=self.guards
+        )
 
     def complement(self) -> list[Shape]:
         shapes: list[Shape] = [Arrays(low=low, high=high) for low, high in _counts_outside(self.low, self.high)]
@@ -192,7 +194,9 @@ class Objects(Shape):
             self.spoken | other.spoken,
             guards=self.guards,
         )
-        possible = all(shape.may_be_undeclared(each, algebra) or shape.bearers(each, algebra) for each in shape.witnesses)
+        possible = all(
+            shape.may_be_undeclared(each, algebra) or shape.bearers(each, algebra) for each in shape.witnesses
+        )
         return shape if possible else None
 
     def bearers(self, witness: Witness, algebra: Algebra) -> list[str]:

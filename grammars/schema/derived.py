@@ -10,7 +10,18 @@ from strictcall.grammars.languages import lengths
 from strictcall.grammars.languages.language import EVERYTHING, NOTHING, Language
 from strictcall.grammars.schema.algebra import WHOLE, Algebra
 from strictcall.grammars.schema.containers import Arrays, Objects, Region
-from strictcall.grammars.schema.formulas import ANYTHING, AllOf, AnyOf, Derived, DOUBTFUL, Formula, Kind, Leaf, Not, OneOf
+from strictcall.grammars.schema.formulas import (
+    ANYTHING,
+    AllOf,
+    AnyOf,
+    Derived,
+    DOUBTFUL,
+    Formula,
+    Kind,
+    Leaf,
+    Not,
+    OneOf,
+)
 from strictcall.grammars.schema.keywords import Json, name_patterns, tuple_keywords
 from strictcall.grammars.schema.shapes import Constants, Shape, Texts
 
@@ -23,7 +34,7 @@ def property_names(names: Formula, algebra: Algebra, schema: Json) -> Formula:
     for shape in algebra.fold(WHOLE["string"], [names]):
         if isinstance(shape, Constants):
             listed = Language.of(shape.values)
-            sure, possible = sure | listed, possible | listed
+            sure, possible = sure if shape.guards else sure | listed, possible | listed
         elif isinstance(shape, Texts) and not shape.guards:
             sure, possible = sure | lengths.as_language(shape.sure), possible | lengths.as_language(shape.possible)
         else:
@@ -58,7 +69,9 @@ def unevaluated_properties(rest: Formula, siblings: tuple[Formula, ...], algebra
         groups.setdefault(tuple(conditions), []).append(name)
     clauses: list[tuple[Shape, list[Formula]]] = [(Objects(spoken=EVERYTHING), [])]
     for names, conditions in zones:
-        regions = tuple(region for region in (Region(names, rest), Region(~names, ANYTHING)) if not region.names.is_empty)
+        regions = tuple(
+            region for region in (Region(names, rest), Region(~names, ANYTHING)) if not region.names.is_empty
+        )
         clauses.append((Objects(dict.fromkeys(declared, ANYTHING), regions=regions), conditions))
     clauses += [(Objects(dict.fromkeys(names, rest)), list(conditions)) for conditions, names in groups.items()]
     return _unless(clauses, schema, "unevaluatedProperties")

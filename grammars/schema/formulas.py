@@ -48,7 +48,9 @@ class Leaf(Formula):
 
     def holds(self, value: Any, perhaps: bool = False) -> bool:
         shape = self.shapes.get(KIND_OF[type(value)])
-        return shape is not None and shape.holds(value, perhaps)
+        if shape is None or not shape.holds(value, perhaps):
+            return False
+        return not shape.guards or all(guard.holds(value, perhaps) for guard in shape.guards)
 
 
 class Junction(Formula):
@@ -118,7 +120,7 @@ class Derived(Formula):
 
 
 class Doubtful(Formula):
-    """Perhaps true of any value, and surely of none."""
+    """Perhaps true of any value, and surely of none. What it guards is never written, yet never taken for absent."""
 
     def holds(self, value: Any, perhaps: bool = False) -> bool:
         return perhaps

@@ -112,7 +112,9 @@ def objects(schema: Json, read: Read, algebra: Algebra, is_condition: bool) -> O
     if "patternProperties" in schema:
         patterns = [
             Region(language, read(subschema, "patternProperties"))
-            for language, subschema in zip(name_patterns(schema, algebra), schema["patternProperties"].values(), strict=True)
+            for language, subschema in zip(
+                name_patterns(schema, algebra), schema["patternProperties"].values(), strict=True
+            )
         ]
         for language, formula in patterns:
             for name in filter(language.matches, declared):
@@ -153,7 +155,10 @@ def _regions(patterns: list[Region], others: Formula, algebra: Algebra) -> tuple
         split = [Region(algebra.intersect(unmatched, language), formula)]
         for region in regions:
             overlap = algebra.intersect(region.names, language)
-            split += [Region(region.names - overlap, region.formula), Region(overlap, algebra.both(region.formula, formula))]
+            split += [
+                Region(region.names - overlap, region.formula),
+                Region(overlap, algebra.both(region.formula, formula)),
+            ]
         regions = [region for region in split if not region.names.is_empty]
         unmatched -= language
     regions.append(Region(unmatched, others))

@@ -20,7 +20,7 @@ from strictcall.grammars.languages.numbers import number_strings
 from strictcall.grammars.schema.algebra import Algebra, exact_shapes
 from strictcall.grammars.schema.budget import MAX_SCHEMA_BYTES, Budget, OverBudget
 from strictcall.grammars.schema.containers import Arrays, Listing, Objects, Region
-from strictcall.grammars.schema.formulas import ANYTHING, AllOf, AnyOf, Formula, Leaf, Reference
+from strictcall.grammars.schema.formulas import ANYTHING, DOUBTFUL, AllOf, AnyOf, Formula, Leaf, Reference
 from strictcall.grammars.schema.plans import ArrayPlan, ObjectPlan, Plan, Spelled
 from strictcall.grammars.schema.reading import BARE_TYPES, read_schema
 from strictcall.grammars.schema.references import draft_of
@@ -161,6 +161,8 @@ class NormalForm:
         return self.options.declared_keys_only and lists and shape.low <= len(shape.properties)
 
     def _plan_shape(self, shape: Shape, origin: Formula) -> list[Plan]:
+        if DOUBTFUL in shape.guards:
+            return []
         match shape:
             case Objects():
                 shapes = self._witnessed(shape, origin) if shape.witnesses else [shape]
@@ -205,7 +207,9 @@ class NormalForm:
         while True:
             containers = [plan for plan in self._plans[trail[-1]] if isinstance(plan, ObjectPlan | ArrayPlan)]
             needs = [each for plan in containers for each in plan.needs()] or _required_members(trail[-1])
-            inner = [each for each in needs if each not in self._alive and each not in trail and each.schema is not None]
+            inner = [
+                each for each in needs if each not in self._alive and each not in trail and each.schema is not None
+            ]
             inner = [each for each in inner if each in self._plans or not self._plan(each)]
             if not inner:
                 return trail[-1]
@@ -228,7 +232,9 @@ def is_plain(plan: Plan) -> bool:
 
 def _closed(shape: Objects, formula: Formula, algebra: Algebra) -> Objects:
     """Only the names that some branch declares, or that a pattern speaks of."""
-    declared = {name: None for leaf in _leaves(formula) for name in getattr(leaf.shapes.get("object"), "properties", ())}
+    declared = {
+        name: None for leaf in _leaves(formula) for name in getattr(leaf.shapes.get("object"), "properties", ())
+    }
     properties = shape.properties | {name: shape.member(name) for name in declared}
     regions = [Region(algebra.intersect(names, shape.spoken), each) for names, each in shape.regions]
     return replace(shape, properties=properties, regions=tuple(each for each in regions if not each.names.is_empty))

@@ -76,7 +76,12 @@ class _Reader:
                 raise KeywordError("a schema must be an object, true or false", parent, keyword)
             return ANYTHING if schema else NEVER
         present = _ASSERTIONS[scope.draft].intersection(schema)
-        if len(present) == 1 and type(name := schema.get("type")) is str and name in BARE_TYPES and "nullable" not in schema:
+        if (
+            len(present) == 1
+            and type(name := schema.get("type")) is str
+            and name in BARE_TYPES
+            and "nullable" not in schema
+        ):
             return BARE_TYPES[name]
         self._algebra.budget.spend(2)
         if scope.id_keyword in schema:
@@ -127,7 +132,9 @@ class _Reader:
             case "if":
                 condition = read(value, keyword)
                 met = AllOf((condition, read(schema.get("then", True), "then")), schema, keyword)
-                unmet = AllOf((Not(condition, schema, keyword), read(schema.get("else", True), "else")), schema, keyword)
+                unmet = AllOf(
+                    (Not(condition, schema, keyword), read(schema.get("else", True), "else")), schema, keyword
+                )
                 return [AnyOf((met, unmet), schema, keyword)]
             case "propertyNames":
                 rule = partial(derived.property_names, read(value, keyword), self._algebra)

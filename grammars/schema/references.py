@@ -72,7 +72,9 @@ class Scope:
 
     @cached_property
     def _has_dynamic_anchor(self) -> bool:
-        return self.draft >= 2019 and any(word in repr(self.resource) for word in ("$dynamicAnchor", "$recursiveAnchor"))
+        return self.draft >= 2019 and any(
+            word in repr(self.resource) for word in ("$dynamicAnchor", "$recursiveAnchor")
+        )
 
     @cached_property
     def _trail(self) -> tuple[Scope, ...]:

@@ -24,7 +24,7 @@ class Shape:
     guards: tuple[Formula, ...] = ()
 
     def holds(self, value: Any, perhaps: bool) -> bool:
-        """Whether this value, which is of the shape's kind, is in it. Guards are left to the caller."""
+        """Whether this value, which is of the shape's kind, is in it. Guards are not asked."""
         raise NotImplementedError
 
     def meet(self, other: Self, algebra: Algebra) -> Self | None:
@@ -47,12 +47,12 @@ class Shape:
         return self if formula in self.guards else replace(self, guards=(*self.guards, formula))
 
 
+@dataclass(eq=False)
 class Constants(Shape):
-    """Just these values. Any formula can filter them, so they never need a guard."""
+    """Just these values. Any formula can filter them, so the only guard that they take is `DOUBTFUL`."""
 
-    def __init__(self, kind: Kind, values: Iterable[Any]) -> None:
-        self.kind = kind  # type: ignore[misc]
-        self.values = list(values)
+    kind: Kind  # type: ignore[misc]
+    values: list[Any]
 
     @cached_property
     def identities(self) -> frozenset[Hashable]:
