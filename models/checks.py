@@ -20,13 +20,13 @@ class FinalCheck:
         for label, schema in schemas.items():
             try:
                 self._validators[label] = validator_for(schema)
-            except ValueError as error:
-                raise SchemaError(str(error).partition("\n")[0], label=label) from error
+            except SchemaError as error:
+                raise SchemaError(error.reason, error.keyword, error.pointer, label) from error
 
     def __call__(self, label: str, text: str) -> None:
         try:
             errors = self._validators[label].iter_errors(json.loads(text))
-            fault = next((f"it breaks the schema at {list(error.schema_path)!r}" for error in errors), None)
+            fault = next((f"it breaks {error.schema_path[-1:]} at {error.instance_path}" for error in errors), None)
         except (ValueError, RecursionError):
             fault = "it cannot be read as JSON"
         if fault:
