@@ -44,4 +44,5 @@ async def handle_error(request: Request, error: Exception) -> Response:
         case ClientDisconnect():
             return Response(status_code=499)  # no one is left to read it
         case _:
-            return error_response(internal_error())  # Starlette raises it again for uvicorn to log
+            # Starlette raises it again, and uvicorn logs it and hangs up, so the client must not reuse the connection.
+            return error_response(internal_error(headers={"connection": "close"}))

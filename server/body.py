@@ -1,5 +1,6 @@
 """From a request's body to a typed object, for any API."""
 
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -37,9 +38,14 @@ async def read_body(request: Request, limits: Limits) -> bytes:
     return bytes(body)
 
 
-def parse_body(body: bytes, shape: type[Body], limits: Limits) -> Body:
+def parse_body(body: bytes, shape: type[Body], limits: Limits, list_limits: Mapping[str, str]) -> Body:
+    """`list_limits` names the limit on each field's length, which is checked before its items are."""
+    data = parse_json(body, limits.max_nesting, limits.max_json_values)
+    for field, name in list_limits.items():
+        if isinstance(data, dict) and isinstance(data.get(field), list):
+            check_limit(len(data[field]), limits, name, field)
     try:
-        return shape.model_validate(parse_json(body, limits))
+        return shape.model_validate(data)
     except ValidationError as errors:
         error = errors.errors(include_url=False, include_input=False)[0]
     param = param_at(step for step in error["loc"] if step != "[key]")

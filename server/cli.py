@@ -3,7 +3,6 @@
 import argparse
 import sys
 from importlib import import_module
-from importlib.metadata import version
 
 from strictcall.server.errors import CommandError
 
@@ -13,9 +12,19 @@ COMMANDS = {
 }
 
 
+class ShowVersion(argparse.Action):
+    """Looks the version up only when asked: that takes longer than all the rest of `--help`."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:  # type: ignore[override]
+        from importlib.metadata import version
+
+        print("strictcall", version("strictcall"))
+        parser.exit()
+
+
 def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="strictcall", description="Tool calls that satisfy their JSON Schema.")
-    parser.add_argument("--version", action="version", version=f"strictcall {version('strictcall')}")
+    parser.add_argument("--version", action=ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, (_, summary) in COMMANDS.items():
         commands.add_parser(name, help=summary, add_help=False)

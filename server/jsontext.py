@@ -2,63 +2,64 @@
 
 import json
 import math
+import re
 from typing import Any
 
 from strictcall.server.errors import ApiError, param_at
-from strictcall.server.settings import Limits
+
+MAX_NESTING, MAX_VALUES = 128, 500_000
 
 # Escaping all but ASCII also covers U+2028 and its kin, at which some clients split the lines of a stream.
 dump_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
+STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)  # an unclosed one matches too, so none is scanned twice
+SURROGATE = re.compile("[\ud800-\udfff]")
 
-def parse_json(data: bytes, limits: Limits) -> Any:
+
+def parse_json(data: bytes, max_nesting: int = MAX_NESTING, max_values: int = MAX_VALUES) -> Any:
     try:
-        value = json.loads(data)  # unlike the faster parsers, it keeps integers of any size exact
+        text = data.decode(json.detect_encoding(data))
+        check_count(text, max_values)
+        value = json.loads(text)  # unlike the faster parsers, it keeps integers of any size exact
     except RecursionError:
-        raise ApiError(too_deep(limits), code="limit_exceeded") from None
+        raise ApiError(too_deep(max_nesting), code="limit_exceeded") from None
     except UnicodeDecodeError as error:
         raise ApiError(f"Not valid {error.encoding.upper()} at byte {error.start}.", code="invalid_json") from None
     except ValueError as error:
         raise ApiError(f"Not valid JSON: {error}.", code="invalid_json") from None
-    check_values(value, limits)
+    check_values(value, [], max_nesting)
     return value
 
 
-def check_values(root: Any, limits: Limits) -> None:
-    path: list[str | int] = []
-    count = 0
+def check_count(text: str, limit: int) -> None:
+    """Before parsing: to build millions of arrays takes seconds, during which no other thread runs."""
 
-    def visit(value: Any) -> None:
-        nonlocal count
-        if isinstance(value, str):
-            if not value.isascii() and not is_unicode(value):
-                raise ApiError("Text holds half of a surrogate pair.", param_at(path), code="invalid_json")
-        elif isinstance(value, dict | list):
-            count += len(value)
-            if len(path) >= limits.max_nesting:
-                raise ApiError(too_deep(limits), param_at(path[:4]), code="limit_exceeded")
-            if count > limits.max_json_values:
-                message = f"The JSON holds more than {limits.max_json_values} values (--max-json-values)."
-                raise ApiError(message, param_at(path[:1]), code="limit_exceeded")
-            if isinstance(value, dict):
-                visit("".join(value))
-            for step, child in value.items() if isinstance(value, dict) else enumerate(value):
-                path.append(step)
-                visit(child)
-                path.pop()
-        elif isinstance(value, float) and not math.isfinite(value):
-            raise ApiError("A number is NaN, infinite or too large.", param_at(path), code="invalid_json")
+    def is_over(text: str) -> bool:
+        return sum(map(text.count, ",[{")) > limit  # each value but the outermost follows one of these
 
-    visit(root)
+    if is_over(text):
+        structure, strings = STRING.subn("", text, count=2 * limit + 1)  # at most a key and a text for each value
+        if strings > 2 * limit or is_over(structure):
+            raise ApiError(f"The JSON holds more than {limit} values (--max-json-values).", code="limit_exceeded")
 
 
-def is_unicode(text: str) -> bool:
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        return False
-    return True
+def check_values(value: Any, path: list[str | int], max_nesting: int) -> None:
+    kind = type(value)
+    if kind is str:
+        if not value.isascii() and SURROGATE.search(value):
+            raise ApiError("Text holds half of a surrogate pair.", param_at(path), code="invalid_json")
+    elif kind is dict or kind is list:
+        if len(path) >= max_nesting:
+            raise ApiError(too_deep(max_nesting), param_at(path[:4]), code="limit_exceeded")
+        if kind is dict:
+            check_values("".join(value), path, max_nesting)
+        for step, child in value.items() if kind is dict else enumerate(value):
+            path.append(step)
+            check_values(child, path, max_nesting)
+            path.pop()
+    elif kind is float and not math.isfinite(value):
+        raise ApiError("A number is NaN, infinite or too large.", param_at(path), code="invalid_json")
 
 
-def too_deep(limits: Limits) -> str:
-    return f"The JSON is nested more than {limits.max_nesting} deep (--max-nesting)."
+def too_deep(limit: int) -> str:
+    return f"The JSON is nested more than {limit} deep (--max-nesting)."

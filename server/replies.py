@@ -54,8 +54,8 @@ def failure(error: Exception) -> ApiError:
     return internal_error()
 
 
-def internal_error() -> ApiError:
-    return ApiError("The server failed. Its log has the cause.", status=500, code="internal_error")
+def internal_error(headers: Mapping[str, str] | None = None) -> ApiError:
+    return ApiError("The server failed. Its log has the cause.", status=500, code="internal_error", headers=headers)
 
 
 async def while_connected(receive: Receive, work: Coroutine[Any, Any, Result]) -> Result:

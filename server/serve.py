@@ -25,6 +25,7 @@ def main(arguments: list[str]) -> int:
     # The port comes first, as a model can take minutes to load. Early clients wait in its backlog.
     with listen(settings.host, settings.port) as listener, closing(load_model(settings)) as model:
         server = create_server(model, settings)
+        gc.collect()
         gc.freeze()  # what is loaded by now stays, and a collection that walked it would stall every stream
         say(welcome(model, settings, listener))
         server.run([listener])

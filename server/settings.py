@@ -19,6 +19,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, CliPositionalArg, NoDecode, SettingsConfigDict
 
 from strictcall.models.settings import ModelSettings
+from strictcall.server.jsontext import MAX_NESTING, MAX_VALUES
 
 
 def split_names(names: Any) -> Any:
@@ -90,6 +91,9 @@ class Loading(Section):
     max_running: PositiveInt = ModelSettings.max_running
     """Replies that are generated at once. Others wait their turn."""
 
+    prompt_chunk: PositiveInt = ModelSettings.prompt_chunk
+    """Prompt tokens in one forward pass. Other streams wait for no more than this."""
+
     prefix_cache_bytes: NonNegativeInt = ModelSettings.prefix_cache_bytes
     """Memory for the KV caches of earlier prompts."""
 
@@ -103,10 +107,10 @@ class Limits(Section):
     max_body_bytes: PositiveInt = 16 << 20
     """Size of a request's body."""
 
-    max_nesting: int = Field(128, ge=8, le=250)
+    max_nesting: int = Field(MAX_NESTING, ge=8, le=250)
     """Depth of arrays and objects in a request."""
 
-    max_json_values: PositiveInt = 500_000
+    max_json_values: PositiveInt = MAX_VALUES
     """Values in a request, at any depth."""
 
     max_messages: PositiveInt = 20_000
@@ -126,6 +130,9 @@ class Limits(Section):
 
     max_calls: PositiveInt = ModelSettings.max_calls
     """Tool calls in one reply."""
+
+    max_same_calls: PositiveInt = ModelSettings.max_same_calls
+    """Identical tool calls in one reply."""
 
 
 class Settings(BaseSettings, Limits, Loading, Access):

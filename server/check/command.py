@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Literal
 
 from strictcall.grammars import SchemaError, check, warm_up
+from strictcall.grammars.validation import validator_for
 from strictcall.models.conversation import Conversation, Tool
 from strictcall.models.errors import BadRequest
 from strictcall.models.turn_grammar import arguments_schema, callable_tools, reply_schema
 from strictcall.server.check.documents import Skipped, Subject, UnknownShape, find_subjects
 from strictcall.server.errors import ApiError, CommandError
 from strictcall.server.jsontext import parse_json
-from strictcall.server.settings import Limits
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def main(arguments: list[str]) -> int:
 def read_subjects(file: str) -> list[Subject]:
     try:
         data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
-        return find_subjects(parse_json(data, Limits()))
+        return find_subjects(parse_json(data))
     except OSError as error:
         problem = str(error.strerror)
     except ApiError as error:
@@ -66,6 +66,7 @@ def judge(subject: Subject, tools_by_name: dict[str, list[Tool]]) -> Verdict:
         if isinstance(subject, Tool):
             callable_tools(Conversation((), tuple(tools_by_name[subject.name])))  # refuses a bad or a repeated name
         guards = check(arguments_schema(subject) if isinstance(subject, Tool) else reply_schema(subject))
+        validator_for(subject.schema)  # the server also refuses what its final check could not read
     except (BadRequest, SchemaError) as error:
         return Verdict(subject.name, "refused", str(error), time.perf_counter() - started)
     seconds = time.perf_counter() - started

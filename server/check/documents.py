@@ -76,6 +76,8 @@ def read_request(request: Fields) -> Iterator[Subject]:
             yield from read_tools(item.get("tools"))
     for key in ("response_format", "format", "output_format"):
         yield from read_format(fields_of(request.get(key)))
+    if request.get("format") and is_schema(request["format"]):  # Ollama
+        yield ResponseFormat(request["format"], "response format")
     if "response_schema" in request:
         yield ResponseFormat(from_gemini(request["response_schema"]), "response format")
     if "response_json_schema" in request:

@@ -15,7 +15,7 @@ def from_gemini(schema: Any) -> Any:
         return schema
     result: dict[str, Any] = {}
     for field, value in schema.items():
-        keyword = to_camel(field)
+        keyword = field if field.startswith("$") else to_camel(field)
         match keyword, value:
             case (_, None) | ("type", "TYPE_UNSPECIFIED"):
                 pass

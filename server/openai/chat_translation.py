@@ -4,19 +4,19 @@ from dataclasses import replace
 
 from strictcall.models.conversation import Call, Conversation, Message, ResponseFormat, Sampling, Tool, ToolChoice
 from strictcall.models.errors import BadRequest, BadSchema, PromptTooLong
-from strictcall.server.body import check_limit
+from strictcall.server.body import check_limit, parse_body
 from strictcall.server.errors import ApiError
 from strictcall.server.openai import chat_request as api
 from strictcall.server.settings import Limits
 
 
-def check_limits(chat: api.ChatRequest, limits: Limits) -> None:
-    check_limit(len(chat.messages), limits, "max_messages", "messages")
-    check_limit(len(chat.tools), limits, "max_tools", "tools")
+def read_request(body: bytes, limits: Limits) -> api.ChatRequest:
+    list_limits = {"messages": "max_messages", "tools": "max_tools", "stop": "max_stops"}
+    chat = parse_body(body, api.ChatRequest, limits, list_limits)
     check_limit(chat.n, limits, "max_choices", "n")
-    check_limit(len(chat.stop), limits, "max_stops", "stop")
     for index, stop in enumerate(chat.stop):
         check_limit(len(stop), limits, "max_stop_length", f"stop[{index}]")
+    return chat
 
 
 def to_conversation(chat: api.ChatRequest) -> Conversation:

@@ -8,10 +8,10 @@ from starlette.concurrency import run_in_threadpool
 from strictcall.models.errors import BadRequest
 from strictcall.models.model import Model
 from strictcall.models.turn import Turn
-from strictcall.server.body import parse_body, read_body
+from strictcall.server.body import read_body
 from strictcall.server.openai.chat_reply import fold_chunks, frame_chunks, write_chunks
 from strictcall.server.openai.chat_request import ChatRequest
-from strictcall.server.openai.chat_translation import check_limits, to_api_error, to_conversation, to_sampling
+from strictcall.server.openai.chat_translation import read_request, to_api_error, to_conversation, to_sampling
 from strictcall.server.replies import EventStream, json_response, merge_choices, while_connected
 from strictcall.server.settings import Limits
 
@@ -36,8 +36,7 @@ def openai_routes(model: Model, limits: Limits) -> APIRouter:
 
     def admit(body: bytes) -> tuple[ChatRequest, Turn]:
         """Everything that can refuse a request, so that it happens before a stream's 200. It blocks."""
-        chat = parse_body(body, ChatRequest, limits)
-        check_limits(chat, limits)
+        chat = read_request(body, limits)
         try:
             return chat, model.prepare(to_conversation(chat), to_sampling(chat))
         except BadRequest as error:

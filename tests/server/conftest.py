@@ -1,0 +1,34 @@
+import os
+
+import pytest
+from scripted import SMOLLM3, scripted_model
+from serving import serving
+
+
+@pytest.fixture(scope="session", autouse=True)
+def without_operator_settings():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("STRICTCALL_")]:
+            patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def scripted_server():
+    with serving(scripted_model("Hi", context_length=4096)) as running:
+        yield running
+
+
+@pytest.fixture
+def server(scripted_server):
+    """Granite's tokenizer, template, grammar and parser, over an engine that writes what `play` gives it."""
+    scripted_server.play("Hi")
+    scripted_server.engine.delay, scripted_server.engine.healthy = 0, True
+    return scripted_server
+
+
+@pytest.fixture(scope="session")
+def thinker():
+    """The same with a model that can reason."""
+    with serving(scripted_model("Hi", tokenizer=SMOLLM3)) as running:
+        yield running
