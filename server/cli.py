@@ -15,7 +15,7 @@ COMMANDS = {
 class ShowVersion(argparse.Action):
     """Looks the version up only when asked: that takes longer than all the rest of `--help`."""
 
-    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
         from importlib.metadata import version
 
         print("strictcall", version("strictcall"))

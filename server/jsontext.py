@@ -25,10 +25,22 @@ def parse_json(data: bytes, max_nesting: int = MAX_NESTING, max_values: int = MA
         raise ApiError(too_deep(max_nesting), code="limit_exceeded") from None
     except UnicodeDecodeError as error:
         raise ApiError(f"Not valid {error.encoding.upper()} at byte {error.start}.", code="invalid_json") from None
-    except ValueError as error:
+    except json.JSONDecodeError as error:
+        raise ApiError(f"Not valid JSON: {syntax_fault(error)}.", code="invalid_json") from None
+    except ValueError as error:  # an integer of thousands of digits
         raise ApiError(f"Not valid JSON: {error}.", code="invalid_json") from None
     check_values(value, [], max_nesting)
     return value
+
+
+def syntax_fault(error: json.JSONDecodeError) -> str:
+    before, found = error.doc[: error.pos].rstrip(), error.doc[error.pos : error.pos + 20].partition("\n")[0]
+    place = f"line {error.lineno}, column {error.colno}"
+    if not before and not found:
+        return "it is empty"
+    if before.endswith(",") and found.startswith(("]", "}")):
+        return f"a trailing comma before {place}"
+    return f"{error.msg.removesuffix(' at')} at {place}, found {repr(found) if found else 'the end'}"
 
 
 def check_count(text: str, limit: int) -> None:

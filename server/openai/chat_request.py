@@ -131,7 +131,7 @@ class JsonSchema(Fields):
 class ResponseFormat(Fields):
     type: Literal["text", "json_object", "json_schema"]
     json_schema: JsonSchema | None = None
-    misplaced: Any = Field(None, alias="schema")
+    misplaced: Any = Field(default=None, alias="schema")
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

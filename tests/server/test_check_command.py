@@ -157,8 +157,11 @@ def test_files_as_people_save_them(check, encoding):
 @pytest.mark.parametrize(
     ("document", "words"),
     [
-        (b"", "Not valid JSON"),
-        (b'[\n{"name": "f",}]', "line 2"),
+        (b" \r\n", "it is empty"),
+        (b'[\n{"name": "f",}]', "trailing comma"),
+        (b"[\n  // tools\n]", "line 2, column 3, found '// tools'"),
+        (b"```json\n{}\n```", "found '```json'"),
+        (b'{"tools": [', "found the end"),
         (b'{"title": "v\xe4der"}', "Not valid UTF-8"),
         (b'{"maximum": NaN}', "maximum"),
         (b"[" * 50_000, "nested"),
