@@ -15,17 +15,20 @@ logger = logging.getLogger(__name__)
 class FinalCheck:
     def __init__(self, schemas: dict[str, Any], count_failure: Callable[[], None]) -> None:
         """`schemas` are keyed by their labels in the grammar."""
-        self._count_failure = count_failure
-        self._validators = {}
-        for label, schema in schemas.items():
+        self._schemas, self._count_failure = schemas, count_failure
+
+    def vet(self) -> None:
+        """Raises `SchemaError` now for a schema that could not be checked later."""
+        for label, schema in self._schemas.items():
             try:
-                self._validators[label] = validator_for(schema)
+                validator_for(schema)
             except SchemaError as error:
                 raise SchemaError(error.reason, error.keyword, error.pointer, label) from error
 
     def __call__(self, label: str, text: str) -> None:
+        validator = validator_for(self._schemas[label])
         try:
-            errors = self._validators[label].iter_errors(json.loads(text))
+            errors = validator.iter_errors(json.loads(text))
             fault = next((f"it breaks {error.schema_path[-1:]} at {error.instance_path}" for error in errors), None)
         except (ValueError, RecursionError):
             fault = "it cannot be read as JSON"

@@ -7,6 +7,7 @@ has a normaliser that takes the breakers out again. So all other text is split e
 
 import json
 import re
+from itertools import pairwise
 from typing import Any
 
 from tokenizers import Tokenizer
@@ -18,11 +19,14 @@ class Controls:
     def __init__(self, tokenizer: Tokenizer) -> None:
         config = json.loads(tokenizer.to_str())
         self.ids: dict[str, int] = {}
+        self._boundaries: set[str] = set()
         for token in config["added_tokens"]:
             # Markers such as <tool_call> are often not flagged special. Added words and runs of spaces are just text.
             if token["special"] or re.match(r"[^\w\s▁].", token["content"]):
                 self.ids[token["content"]] = token["id"]
                 token["normalized"] = False
+                if not token["lstrip"] and not token["single_word"]:  # Those two look at the text before them.
+                    self._boundaries.add(token["content"])
 
         self._openers = sorted({text[0] for text in self.ids})
         steps = [{"type": "Replace", "pattern": {"String": c + BREAKER}, "content": c} for c in self._openers]
@@ -47,6 +51,11 @@ class Controls:
         # Half a surrogate pair, left by a client that cut a string, becomes U+FFFD rather than ending the conversation.
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         return self._tokenizer.encode_batch_fast([text], add_special_tokens=False)[0].ids  # This one frees the GIL.
+
+    def independent_parts(self, text: str) -> list[str]:
+        """The text, cut before its control tokens. The tokenizer cuts there too, so each part can be encoded alone."""
+        cuts = (match.start() for match in self._any.finditer(text) if match[0] in self._boundaries)
+        return [text[start:end] for start, end in pairwise((0, *cuts, len(text))) if start < end]
 
     def split(self, text: str) -> list[str | int]:
         """Our own text as its control tokens and the plain pieces between them."""

@@ -41,9 +41,12 @@ class ToolChoice:
 
     mode: Literal["auto", "required", "none"] = "auto"
     allowed: tuple[str, ...] | None = None
-    """The tools that may be called, or None for all. The model is shown all of them either way."""
+    """The tools that may be called, or None for all."""
 
     parallel: bool = True
+
+    def allows(self, tool: Tool) -> bool:
+        return self.mode != "none" and (self.allowed is None or tool.name in self.allowed)
 
 
 @dataclass(frozen=True)

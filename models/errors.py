@@ -29,3 +29,8 @@ class PromptTooLong(BadRequest):
 
 class GenerationError(RuntimeError):
     """This request failed after it was admitted. Others go on. The message is fit to show to the client."""
+
+
+class DeadEnd(GenerationError):
+    def __init__(self) -> None:
+        super().__init__("the model wrote the start of a value that the schema lets it finish in no way")

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from weakref import WeakSet
 
-from strictcall.grammars import Compiler, SchemaError, Vocabulary
+from strictcall.grammars import Compiler, Grammar, SchemaError, Vocabulary
 from strictcall.models.checks import FinalCheck
 from strictcall.models.conversation import Conversation, Sampling
 from strictcall.models.engine import Engine, Job
@@ -39,6 +40,7 @@ class Model:
 
         self._prompter, self._vocabulary, self._compiler = prompter, vocabulary, compiler
         self._turn_grammar = TurnGrammar(prompter.envelope, prompter.controls)
+        self._vetted: WeakSet[Grammar] = WeakSet()
         self._control_texts = {token: text.encode() for text, token in prompter.controls.ids.items()}
 
     @classmethod
@@ -62,14 +64,18 @@ class Model:
             if not 0 <= token < self._vocabulary.width:
                 raise BadRequest(f"token {token} is not in the vocabulary of {self._vocabulary.width}", "logit_bias")
 
-        prompt = self._prompter.write(conversation, limit=self.context_length - 1)
+        prompt = self._prompter.write(conversation, self.context_length - 1, salt)
         schemas = {TOOL + tool.name: tool.schema for tool in tools}
         if conversation.response_format is not None:
             schemas[REPLY] = conversation.response_format.schema
+        check = FinalCheck(schemas, self._count_failed_check)
         try:
             description = self._turn_grammar.describe(conversation, tools, prompt)
             grammar = self._compiler.compile(description)
-            check = FinalCheck(schemas, self._count_failed_check)
+            if grammar not in self._vetted:
+                check.vet()
+                grammar.reader()  # The first one builds its tables, which should not happen on the event loop.
+                self._vetted.add(grammar)
         except SchemaError as error:
             raise _blame(error, conversation) from error
 

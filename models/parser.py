@@ -10,6 +10,8 @@ from strictcall.models.holdback import StopFinder, Trimmer
 from strictcall.models.settings import ModelSettings
 from strictcall.models.turn_grammar import AFTERWORD, CALL, CONTENT, REASONING, REPLY, TOOL
 
+MAX_GAP = 32  # Whitespace after a call. A model that writes more is not leading up to another.
+
 
 class TurnParser:
     """`check(label, text)` is given each finished call and structured reply, and raises if it is invalid."""
@@ -27,6 +29,7 @@ class TurnParser:
         self._reasoning, self._content, self._stops = Trimmer("\n"), Trimmer(), StopFinder(stops)
         self._label = ""  # Of the value being written: a tool's arguments, or the reply.
         self._value: list[str] = []
+        self._afterword = ""
         self._calls: Counter[tuple[str, str]] = Counter()
         self._logprobs: list[Logprob] = []  # Of tokens whose text has not been sent yet.
         self.tokens = self.reasoning_tokens = 0
@@ -85,7 +88,7 @@ class TurnParser:
         elif capture == REPLY:
             self._label = capture
         elif capture.startswith(TOOL):
-            self._label, self._value = capture, []
+            self._label, self._value, self._afterword = capture, [], ""
             yield CallStart(self._calls.total(), capture.removeprefix(TOOL))
 
     def _write(self, capture: str, text: str) -> Iterator[Event]:
@@ -95,7 +98,8 @@ class TurnParser:
         elif capture == CONTENT:
             yield from self._send_content(self._content.feed(text) if self._may_call else text)
         elif capture == AFTERWORD:
-            self.ended = not text.isspace()
+            self._afterword += text
+            self.ended = not text.isspace() or len(self._afterword) > MAX_GAP
         elif capture and capture == self._label:
             self._value.append(text)
             yield Content(text) if capture == REPLY else CallArguments(self._calls.total(), text)

@@ -7,9 +7,10 @@ from typing import Any
 
 from strictcall.models.controls import Controls
 from strictcall.models.conversation import Conversation, ResponseFormat, Tool
-from strictcall.models.errors import BadRequest, BadSchema, PromptTooLong
+from strictcall.models.errors import BadRequest, BadSchema
 from strictcall.models.families import FAMILIES, TAGGED, Thinking
 from strictcall.models.history import HistoryWriter, paragraphs
+from strictcall.models.prompt_tokens import PromptEncoder
 from strictcall.models.template import Chat, Template, TemplateError
 
 TOOL_INSTRUCTIONS = """\
@@ -35,6 +36,7 @@ class Prompt:
 class Prompter:
     def __init__(self, tokenizer: Any, model_name: str, family: str | None = None) -> None:
         self.controls = Controls(tokenizer.backend_tokenizer)
+        self._encoder = PromptEncoder(self.controls)
         self.template = Template(tokenizer)
         detected = self.template.detect_family(model_name)
         self.family = FAMILIES[family] if family else detected
@@ -44,18 +46,20 @@ class Prompter:
         self._template_teaches_calls = detected is not None and detected.envelope == self.envelope
         self._history = HistoryWriter(self.template.abilities, self.envelope, self.controls.quote)
 
-    def write(self, conversation: Conversation, limit: int) -> Prompt:
+    def write(self, conversation: Conversation, limit: int, salt: str = "") -> Prompt:
         try:
             text = self._render(conversation)
         except TemplateError as error:
             raise BadRequest(f"the model's chat template refused these messages: {error}", "messages") from error
-        tokens, end = self._encode(text, limit), text.rstrip()
+        tokens, end = self._encoder.encode(text, limit, salt), text.rstrip()
         if self.thinking is None or end.endswith(self.thinking.close):
             return Prompt(tokens, None, False)
         return Prompt(tokens, self.thinking, end.endswith(self.thinking.open))
 
     def _render(self, conversation: Conversation) -> str:
-        tools = [self._describe_tool(tool, index) for index, tool in enumerate(conversation.tools)]
+        # Shown a tool that it may not call, a model begins that call and is then forced into another tool's name.
+        allows = conversation.tool_choice.allows
+        tools = [self._describe_tool(tool, index) for index, tool in enumerate(conversation.tools) if allows(tool)]
         reply_format = self._describe_format(conversation.response_format, bool(tools))
 
         def render(instructions: str, tools: Chat | None = None) -> str:
@@ -91,18 +95,6 @@ class Prompter:
         about = ": ".join(filter(None, (reply.name, reply.description)))
         about = f" ({about})" if about else ""
         return self.controls.quote(f"{lead} only with JSON that satisfies this JSON Schema{about}:\n{schema}")
-
-    def _encode(self, text: str, limit: int) -> tuple[int, ...]:
-        """A huge prompt is refused on the evidence of its beginning, with its length estimated from that."""
-        size = 8 * limit + 1024
-        while size < len(text):
-            if (count := len(self.controls.encode(text[:size]))) > 2 * limit + 64:
-                raise PromptTooLong(count * len(text) // size, limit)
-            size *= 2
-        tokens = self.controls.encode(text)
-        if len(tokens) > limit:
-            raise PromptTooLong(len(tokens), limit)
-        return tuple(tokens)
 
 
 def _dumps(value: Any) -> str:

@@ -4,9 +4,16 @@ import numpy as np
 
 from strictcall.models.conversation import Sampling
 from strictcall.models.engine import Score
-from strictcall.models.errors import GenerationError
+from strictcall.models.errors import DeadEnd, GenerationError
 
 LOWEST_LOGPROB = -9999.0  # JSON has no infinity.
+LOWEST_EXPONENT = -80.0  # Below this, float32 gives subnormal numbers, which are many times slower.
+BLOCK = 256
+
+
+def allowed_tokens(mask: np.ndarray, width: int) -> np.ndarray:
+    """A matcher's mask as one boolean for each logit. Logits beyond the mask are not allowed."""
+    return np.unpackbits(mask.view(np.uint8), count=width, bitorder="little").view(bool)
 
 
 class Sampler:
@@ -14,45 +21,64 @@ class Sampler:
         self._sampling, self._stop_tokens = sampling, list(stop_tokens)
         self._random = np.random.default_rng(sampling.seed)
         self._seen: set[int] = set()
-        self._offsets = np.zeros(width)  # Biases, less the penalties so far.
+        self._offsets = np.zeros(width, np.float32)  # Biases, less the penalties so far.
         self._offsets[list(sampling.logit_bias)] = list(sampling.logit_bias.values())
 
     def pick(self, logits: np.ndarray, mask: np.ndarray) -> int:
-        allowed = np.unpackbits(mask.view(np.uint8), count=len(logits), bitorder="little").view(bool)
-        if self._sampling.ignore_eos and allowed.sum() > allowed[self._stop_tokens].sum():
+        allowed = allowed_tokens(mask, len(logits))
+        if self._sampling.ignore_eos and np.count_nonzero(allowed) > allowed[self._stop_tokens].sum():
             allowed[self._stop_tokens] = False
-        tokens = np.flatnonzero(allowed)
-        if not len(tokens):
-            raise GenerationError("the model wrote the start of a value that the schema lets it finish in no way")
+        if not allowed.any():
+            raise DeadEnd
         if not np.isfinite(logits.max()):
             raise GenerationError("the model's logits are not numbers; it may need a wider dtype")
 
-        scores = np.nan_to_num(logits[tokens] + self._offsets[tokens])
-        token = int(tokens[self._draw(scores) if self._sampling.temperature > 0 else scores.argmax()])
+        scores = (logits + self._offsets)[allowed]
+        best = int(scores.argmax())
+        is_greedy = self._sampling.temperature == 0 or np.isneginf(scores[best])
+        token = int(np.flatnonzero(allowed)[best if is_greedy else self._draw(scores, scores[best])])
         self._offsets[token] -= self._sampling.frequency_penalty
         if token not in self._seen:
             self._seen.add(token)
             self._offsets[token] -= self._sampling.presence_penalty
         return token
 
-    def _draw(self, scores: np.ndarray) -> int:
-        with np.errstate(over="ignore"):  # A tiny temperature sends all but the best to minus infinity, rightly.
-            chances = np.exp((scores - scores.max()) / self._sampling.temperature)
-        chances /= chances.sum()
-        if (top_p := self._sampling.top_p) < 1:
-            # Tokens below this bound weigh less than 1 - top_p together, so they need not be sorted.
-            likely = np.flatnonzero(chances >= min((1 - top_p) / len(chances), chances.max()))
-            likely = likely[np.argsort(-chances[likely], kind="stable")]
-            nucleus = likely[: np.searchsorted(chances[likely].cumsum(), top_p) + 1]
-            return int(self._random.choice(nucleus, p=chances[nucleus] / chances[nucleus].sum()))
-        return int(self._random.choice(len(chances), p=chances))
+    def _draw(self, scores: np.ndarray, best: float) -> int:
+        """`scores` is overwritten: at this size, a new array costs as much as the arithmetic."""
+        scores -= best
+        scores /= max(self._sampling.temperature, 1e-20)
+        weights = np.exp(np.maximum(scores, LOWEST_EXPONENT, out=scores), out=scores)
+        if (top_p := self._sampling.top_p) == 1:
+            return _index_at(weights, self._random.random())
+        # Tokens that tie with the last one of the nucleus are in it too.
+        descending = np.sort(weights)[::-1]
+        nucleus = np.flatnonzero(weights >= descending[_index_at(descending, top_p)])
+        return int(nucleus[_index_at(weights[nucleus], self._random.random())])
+
+
+def _index_at(weights: np.ndarray, share: float) -> int:
+    """Where the running sum of `weights` reaches this share of their total. Running sums are slow, so go by blocks."""
+    ends = np.add.reduceat(weights, np.arange(0, len(weights), BLOCK)).cumsum(dtype=np.float64)
+    target = share * ends[-1]
+    block = int(np.searchsorted(ends, target))
+    sums = weights[block * BLOCK : (block + 1) * BLOCK].cumsum(dtype=np.float64)
+    rest = min(target - (ends[block - 1] if block else 0), sums[-1])  # The two sums round differently.
+    return block * BLOCK + int(np.searchsorted(sums, rest))
 
 
 def score(logits: np.ndarray, token: int, alternatives: int) -> Score:
     """Under the model alone, so that a token forced by the grammar shows how unwilling the model was."""
-    shifted = logits - logits.max()
-    logprobs = np.maximum(shifted - np.log(np.exp(shifted).sum()), LOWEST_LOGPROB)
-    count = min(alternatives, len(logits))
-    top = np.argpartition(-logprobs, count - 1)[:count].tolist() if count else []
-    top.sort(key=lambda other: (-logprobs[other], other))
-    return Score(float(logprobs[token]), tuple((other, float(logprobs[other])) for other in top))
+    best = logits.max()
+    total = best + np.log(np.exp(np.maximum(logits - best, LOWEST_EXPONENT)).sum())
+
+    def logprob(token: int) -> float:
+        return max(float(logits[token] - total), LOWEST_LOGPROB)
+
+    return Score(logprob(token), tuple((other, logprob(other)) for other in _likeliest(logits, alternatives)))
+
+
+def _likeliest(logits: np.ndarray, count: int) -> list[int]:
+    if not count:
+        return []
+    top = np.flatnonzero(logits >= np.partition(logits, -count)[-count])
+    return top[np.argsort(-logits[top], kind="stable")][:count].tolist()

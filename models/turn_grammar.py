@@ -51,7 +51,7 @@ def callable_tools(conversation: Conversation) -> list[Tool]:
         raise BadRequest(f"the tool choice names {min(undeclared)!r}, which is not among the tools", "tool_choice")
     if choice.mode == "required" and not allowed:
         raise BadRequest("the tool choice requires a call, but there is no tool to call", "tool_choice")
-    return [tool for tool in conversation.tools if tool.name in allowed and choice.mode != "none"]
+    return [tool for tool in conversation.tools if choice.allows(tool)]
 
 
 @dataclass(frozen=True)

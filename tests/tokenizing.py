@@ -1,4 +1,4 @@
-"""The models that tests use, and their tokenizers, each loaded once."""
+"""The models that tests use, with their tokenizers and weights, each loaded once."""
 
 import copy
 from functools import cache
@@ -21,3 +21,10 @@ def load_tokenizer(name, template=None):
     tokenizer = copy.copy(_load(name))
     tokenizer.chat_template = template
     return tokenizer
+
+
+@cache
+def load_weights(name):
+    from transformers import AutoModelForCausalLM
+
+    return AutoModelForCausalLM.from_pretrained(name, dtype="float32")

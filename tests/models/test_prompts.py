@@ -6,12 +6,15 @@ from dataclasses import replace
 from functools import cache
 
 import pytest
+from tokenizers import AddedToken, Tokenizer, models, pre_tokenizers
 from tokenizing import GRANITE, SMOLLM2, SMOLLM3, load_tokenizer
 from turns import LAMP, NOTE, asking, call, closed
 
-from strictcall.models.conversation import Call, Conversation, Message, ResponseFormat, Tool
+from strictcall.models.controls import Controls
+from strictcall.models.conversation import Call, Conversation, Message, ResponseFormat, Tool, ToolChoice
 from strictcall.models.errors import BadRequest, BadSchema, PromptTooLong
 from strictcall.models.prompt import Prompter
+from strictcall.models.prompt_tokens import PromptEncoder
 
 # SmolLM3's vocabulary has every marker that Qwen's templates write.
 MODELS = {"granite4": GRANITE, "smollm2": SMOLLM2, "smollm3": SMOLLM3, "qwen2_5": SMOLLM3, "qwen3": SMOLLM3}
@@ -169,6 +172,14 @@ def test_the_model_sees_every_schema_whole(writer, system):
         assert shown in text
 
 
+@pytest.mark.parametrize(
+    ("choice", "shown"),
+    [(ToolChoice("none"), ()), (ToolChoice(allowed=("save_note",)), (NOTE,)), (ToolChoice("required"), (LAMP, NOTE))],
+)
+def test_the_model_sees_only_the_tools_that_it_may_call(writer, choice, shown):
+    assert writer.tokens(asking("Hi", LAMP, NOTE, tool_choice=choice)) == writer.tokens(asking("Hi", *shown))
+
+
 def test_a_forced_family_is_taught_its_own_format():
     text = Writer(GRANITE, family="smollm2").text(asking("Hi", LAMP))
     assert '<tool_call>[{"name": ' in text
@@ -201,6 +212,28 @@ def test_the_prompt_limit_is_exact(writer):
     assert len(writer.tokens(asking("Hi"), length)) == length
     with pytest.raises(PromptTooLong, match=f"prompt is too long: {length} tokens > {length - 1}"):
         writer.tokens(asking("Hi"), length - 1)
+
+
+def test_only_new_messages_are_tokenised_and_salts_share_nothing(writer_for, monkeypatch):
+    prompter, texts = writer_for("granite4").prompter, []
+    encode = prompter.controls.encode
+    monkeypatch.setattr(prompter.controls, "encode", lambda text: texts.append(text) or encode(text))
+    first = asking("FirstQuestion", LAMP)
+    second = replace(first, messages=(*first.messages, Message("assistant", "Hm."), Message("user", "SecondQuestion")))
+    for conversation, salt in ((first, "a"), (second, "a"), (first, "b")):
+        prompter.write(conversation, 8000, salt)
+    assert ["".join(texts).count(word) for word in ("set_lamp", "FirstQuestion", "SecondQuestion")] == [2, 2, 1]
+
+
+def test_parts_give_the_tokens_of_the_whole_whatever_a_control_token_strips():
+    tokenizer = Tokenizer(models.BPE({character: token for token, character in enumerate("▁ab<>lrwp")}, []))
+    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first")
+    options = {"<l>": {"lstrip": True}, "<r>": {"rstrip": True}, "<w>": {"single_word": True}, "<p>": {}}
+    tokenizer.add_special_tokens([AddedToken(text, **flags) for text, flags in options.items()])
+    encoder, rng = PromptEncoder(Controls(tokenizer)), random.Random(0)
+    for _ in range(300):
+        text = "".join(rng.choices(["a", "b", " ", *options], k=8))
+        assert list(encoder.encode(text, 100, "")) == tokenizer.encode(text).ids
 
 
 def test_a_huge_prompt_is_refused_without_tokenising_it_all(writer_for, monkeypatch):

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 import torch
-from tokenizing import SMOLLM2, load_tokenizer
-from transformers import AutoModelForCausalLM
+from tokenizing import SMOLLM2, load_tokenizer, load_weights
+from transformers import AutoConfig, AutoModelForCausalLM
 from turns import LAMP, PING, answer, asking, closed, fold
 
 from strictcall.models.conversation import Call, Conversation, Message, ResponseFormat, Sampling, ToolChoice
@@ -21,7 +21,7 @@ def test_greedy_output_is_that_of_transformers_generate(smollm2):
     chat = [{"role": "user", "content": question}]
     inputs = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")
     length = inputs["input_ids"].shape[1]
-    reference = AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype=torch.float32).generate(
+    reference = load_weights(SMOLLM2).generate(
         **inputs, max_new_tokens=20, do_sample=False, output_logits=True, return_dict_in_generate=True
     )
     logprobs = torch.cat(reference.logits).log_softmax(-1).max(-1).values.tolist()
@@ -87,9 +87,15 @@ def test_fault_8_a_call_required_on_small_talk_is_made_once(granite):
     assert (reply.content, len(reply.calls), reply.reason) == ("", 1, "tool_calls")
 
 
+def test_a_request_for_a_tool_that_is_not_allowed_is_not_turned_into_another_call(granite):
+    conversation = asking("Switch the hall lamp on.", LAMP, PING, tool_choice=ToolChoice(allowed=("ping",)))
+    reply = answer(granite, conversation, max_tokens=4)
+    assert reply.content and not (reply.calls or reply.cut_call)
+
+
 def test_a_folder_is_served_with_progress(tmp_path):
     tokenizer, steps = load_tokenizer(SMOLLM2), []
-    config = AutoModelForCausalLM.from_pretrained(SMOLLM2).config
+    config = AutoConfig.from_pretrained(SMOLLM2)
     config.num_hidden_layers, config.vocab_size = 1, len(tokenizer) + 40  # More logits than tokens, as is common.
     AutoModelForCausalLM.from_config(config).save_pretrained(tmp_path)
     tokenizer.save_pretrained(tmp_path)

@@ -46,6 +46,18 @@ def test_tokens_come_with_the_right_chances(options, weights):
     assert {token: count / 3000 for token, count in counts.items()} == pytest.approx(expected, abs=0.03)
 
 
+@pytest.mark.parametrize("top_p", [1, 0.6])
+def test_chances_are_right_across_a_wide_vocabulary(top_p):
+    chances = np.random.default_rng(0).permutation(np.arange(1, 1025) / 524_800)
+    sampler, mask = Sampler(Sampling(top_p=top_p, seed=0), 1024, frozenset()), np.full(32, -1, np.int32)
+    logits = np.log(chances, dtype=np.float32)
+    counts = np.bincount([sampler.pick(logits, mask) for _ in range(10_000)], minlength=1024)
+    likeliest_first = np.argsort(-chances)
+    chances[likeliest_first[np.searchsorted(chances[likeliest_first].cumsum(), top_p) + 1 :]] = 0
+    assert not counts[chances == 0].any()
+    assert (counts / 10_000).cumsum() == pytest.approx((chances / chances.sum()).cumsum(), abs=0.02)
+
+
 @pytest.mark.parametrize("temperature", [0, 1e-9, 1, 2])
 @pytest.mark.parametrize("allowed", [[31], [5, 6]], ids=["banned", "impossible"])
 def test_no_bias_beats_the_mask(temperature, allowed):

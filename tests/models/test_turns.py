@@ -88,6 +88,11 @@ def test_fault_8_talk_after_a_call_ends_the_turn():
     assert model.engine.running == 0
 
 
+def test_fault_13_whitespace_after_a_call_ends_the_turn():
+    reply = play([call(*HALL), *["\n"] * 500], asking("Go.", LAMP), max_tokens=400)
+    assert reply == Reply(calls=[HALL], reason="tool_calls")
+
+
 def test_fault_8_calls_do_not_run_to_the_token_limit():
     again = play("\n".join([call(*HALL)] * 20), asking("Go.", LAMP, tool_choice=REQUIRED))
     assert again == Reply(calls=[HALL] * 3, reason="tool_calls")
