@@ -25,7 +25,7 @@ class _Sequence:
     def __init__(self, job: Job, grammar: Grammar, vocabulary: Vocabulary) -> None:
         self.job, self.tokens = job, list(job.prompt)
         self.matcher = grammar.matcher()
-        self.sampler = Sampler(job.sampling, vocabulary.width, vocabulary.stop_tokens)
+        self.sampler = Sampler(job.sampling, vocabulary.width, vocabulary.stop_tokens, job.voluntary_token)
         self.state: State = None
         self.position = self.cached_tokens = 0
         self.abandoned = False

@@ -18,6 +18,13 @@ class Job:
     salt: str = ""
     """Jobs share cached prefixes only if their salts are equal."""
 
+    voluntary_token: int | None = None
+    """Where the grammar allows others too, this token keeps the chance that it has with no mask.
+
+    It opens a call when the alternative is a structured reply. The mask removes all prose, and that weight belongs
+    to the reply: shared out evenly, it would make a model that wants to answer call a tool.
+    """
+
 
 @dataclass(frozen=True)
 class Score:

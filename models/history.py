@@ -37,7 +37,7 @@ class HistoryWriter:
         return chat if self.abilities.repeated_roles else _alternating(chat)
 
     def _write_message(self, message: Message, thinking: Thinking | None) -> dict[str, Any]:
-        written = {"role": message.role}
+        written: dict[str, Any] = {"role": message.role}
         content = self.quote(message.content)
         if message.calls:
             calls = ((self.quote(call.name), self.quote(_respell(call.arguments))) for call in message.calls)

@@ -52,7 +52,7 @@ def load(
     progress(f"Loading the weights on {device}")
     with _explained(f"cannot load the weights of {name}"):
         weights = AutoModelForCausalLM.from_pretrained(source, dtype=dtype, trust_remote_code=False)
-        network = Network(weights.to(device))  # type: ignore[arg-type]
+        network = Network(weights.to(device))
     context_length = _context_length(weights.config, settings)
 
     progress("Preparing the vocabulary")

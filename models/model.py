@@ -40,6 +40,7 @@ class Model:
 
         self._prompter, self._vocabulary, self._compiler = prompter, vocabulary, compiler
         self._turn_grammar = TurnGrammar(prompter.envelope, prompter.controls)
+        self._call_opener = prompter.controls.encode(prompter.envelope.open + prompter.envelope.head)[0]
         self._vetted: WeakSet[Grammar] = WeakSet()
         self._control_texts = {token: text.encode() for text, token in prompter.controls.ids.items()}
 
@@ -82,7 +83,8 @@ class Model:
         room = self.context_length - len(prompt.tokens)
         sampling = replace(sampling, max_tokens=min(sampling.max_tokens or room, room))
         new_parser = partial(TurnParser, check=check, stops=sampling.stop, may_call=bool(tools), settings=self.settings)
-        job = Job(prompt.tokens, description, sampling, salt)
+        may_call_or_reply = tools and conversation.tool_choice.mode == "auto" and conversation.response_format
+        job = Job(prompt.tokens, description, sampling, salt, self._call_opener if may_call_or_reply else None)
         return Turn(self.engine, job, lambda: new_parser(grammar.reader()), self._vocabulary.stop_tokens, self._spell)
 
     def is_healthy(self) -> bool:

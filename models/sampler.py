@@ -1,4 +1,4 @@
-"""Picks the next token from logits. Only tokens that the mask allows are looked at, so no setting can beat it."""
+"""Picks the next token from logits. It is always one that the mask allows, so no setting can beat the grammar."""
 
 import numpy as np
 
@@ -17,8 +17,10 @@ def allowed_tokens(mask: np.ndarray, width: int) -> np.ndarray:
 
 
 class Sampler:
-    def __init__(self, sampling: Sampling, width: int, stop_tokens: frozenset[int]) -> None:
-        self._sampling, self._stop_tokens = sampling, list(stop_tokens)
+    def __init__(
+        self, sampling: Sampling, width: int, stop_tokens: frozenset[int], voluntary: int | None = None
+    ) -> None:
+        self._sampling, self._stop_tokens, self._voluntary = sampling, list(stop_tokens), voluntary
         self._random = np.random.default_rng(sampling.seed)
         self._seen: set[int] = set()
         self._offsets = np.zeros(width, np.float32)  # Biases, less the penalties so far.
@@ -33,26 +35,32 @@ class Sampler:
         if not np.isfinite(logits.max()):
             raise GenerationError("the model's logits are not numbers; it may need a wider dtype")
 
-        scores = (logits + self._offsets)[allowed]
-        best = int(scores.argmax())
-        is_greedy = self._sampling.temperature == 0 or np.isneginf(scores[best])
-        token = int(np.flatnonzero(allowed)[best if is_greedy else self._draw(scores, scores[best])])
+        if (voluntary := self._voluntary) is not None and allowed[voluntary] and np.count_nonzero(allowed) > 1:
+            is_wanted = self._draw(logits + self._offsets) == voluntary
+            allowed &= not is_wanted
+            allowed[voluntary] = is_wanted
+        token = int(np.flatnonzero(allowed)[self._draw((logits + self._offsets)[allowed])])
         self._offsets[token] -= self._sampling.frequency_penalty
         if token not in self._seen:
             self._seen.add(token)
             self._offsets[token] -= self._sampling.presence_penalty
         return token
 
-    def _draw(self, scores: np.ndarray, best: float) -> int:
+    def _draw(self, scores: np.ndarray) -> int:
         """`scores` is overwritten: at this size, a new array costs as much as the arithmetic."""
-        scores -= best
+        best = int(scores.argmax())
+        if self._sampling.temperature == 0 or np.isneginf(scores[best]):
+            return best
+        scores -= scores[best]
         scores /= max(self._sampling.temperature, 1e-20)
         weights = np.exp(np.maximum(scores, LOWEST_EXPONENT, out=scores), out=scores)
         if (top_p := self._sampling.top_p) == 1:
             return _index_at(weights, self._random.random())
-        # Tokens that tie with the last one of the nucleus are in it too.
-        descending = np.sort(weights)[::-1]
-        nucleus = np.flatnonzero(weights >= descending[_index_at(descending, top_p)])
+        # Tokens below this bound weigh less than 1 - top_p together, so they need not be sorted.
+        total = weights.sum()
+        likely = np.sort(weights[weights >= min((1 - top_p) * total / len(weights), 1)])[::-1]
+        last = likely[_index_at(likely, min(top_p * total / likely.sum(), 1))]
+        nucleus = np.flatnonzero(weights >= last)  # Tokens that tie with the last are in it too.
         return int(nucleus[_index_at(weights[nucleus], self._random.random())])
 
 

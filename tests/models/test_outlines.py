@@ -33,11 +33,11 @@ def test_a_generator_is_reused_alone_and_in_batches(backend):
     assert {Pet.model_validate_json(text).age for text in batch} <= {21, 28, 35}
 
 
-def test_plain_types_come_as_outlines_gives_them(backend):
+def test_a_choice_comes_as_outlines_own_engine_gives_it(backend):
     question = "What is the capital of France?"
-    for output_type in (Literal["Rome", "Paris"], bool):
-        theirs = outlines.Generator(backend.model, output_type)(question, max_new_tokens=9)
-        assert backend.generator(output_type)(question, max_new_tokens=9) == theirs
+    output_type = Literal["Rome", "Paris"]
+    theirs = outlines.Generator(backend.model, output_type)(question, max_new_tokens=9)
+    assert backend.generator(output_type)(question, max_new_tokens=9) == theirs
 
 
 CAT = json.dumps({"kind": "cat", "age": 21})
@@ -49,6 +49,7 @@ AB = dsl.String("ab")
     [
         (Pet, [CAT], [CAT.replace("21", "22"), '{"age": 21, "kind": "cat"}', CAT[:-1] + ', "more": 1}']),
         (list[Pet], [f"[{CAT}]", f"[{CAT}, {CAT}]"], [CAT, f"[{CAT.replace('21', '22')}]"]),
+        (bool, ["True", "False"], ["true"]),
         (int | None, ["-12", "None"], ["1.5", "null"]),
         (dict[str, float], ["{}", '{"a":1.5, "b":2}'], ['{"a":"b"}']),
         (JsonSchema({"type": "array"}, whitespace_pattern=""), ["[1,2]"], ["[1, 2]"]),

@@ -10,7 +10,7 @@ from tokenizing import SMOLLM2, load_tokenizer, load_weights
 from transformers import AutoConfig, AutoModelForCausalLM
 from turns import LAMP, PING, answer, asking, closed, fold
 
-from strictcall.models.conversation import Call, Conversation, Message, ResponseFormat, Sampling, ToolChoice
+from strictcall.models.conversation import Call, Conversation, Message, ResponseFormat, Sampling, Tool, ToolChoice
 from strictcall.models.errors import LoadError
 from strictcall.models.model import Model
 from strictcall.models.settings import ModelSettings
@@ -88,9 +88,19 @@ def test_fault_8_a_call_required_on_small_talk_is_made_once(granite):
 
 
 def test_a_request_for_a_tool_that_is_not_allowed_is_not_turned_into_another_call(granite):
-    conversation = asking("Switch the hall lamp on.", LAMP, PING, tool_choice=ToolChoice(allowed=("ping",)))
+    weather = Tool("get_weather", "Get the current weather in a city.", closed(city={"type": "string"}))
+    conversation = asking("Weather in Oslo?", weather, LAMP, tool_choice=ToolChoice(allowed=("set_lamp",)))
     reply = answer(granite, conversation, max_tokens=4)
     assert reply.content and not (reply.calls or reply.cut_call)
+
+
+def test_fault_12_a_model_that_wants_to_answer_is_not_pushed_into_a_call(granite):
+    asked = asking("Switch the hall lamp on.", LAMP, response_format=ResponseFormat(closed(done={"type": "boolean"})))
+    called = Message("assistant", calls=(Call(*answer(granite, asked, max_tokens=40).calls[0]),))
+    conversation = replace(asked, messages=(*asked.messages, called, Message("tool", "The lamp is on.")))
+    assert json.loads(answer(granite, conversation, max_tokens=20).content) == {"done": True}
+    openings = [answer(granite, conversation, temperature=1, seed=seed, max_tokens=1).content for seed in range(12)]
+    assert sum(map(bool, openings)) >= 11
 
 
 def test_a_folder_is_served_with_progress(tmp_path):

@@ -16,9 +16,9 @@ def logits_of(chances):
     return logits
 
 
-def draws(logits, count, allowed=range(WIDTH), **sampling):
+def draws(logits, count, allowed=range(WIDTH), voluntary=None, **sampling):
     mask = np.array([sum(1 << token for token in allowed)], np.uint64).view(np.int32)
-    sampler = Sampler(Sampling(**{"seed": 0} | sampling), WIDTH, frozenset({STOP}))
+    sampler = Sampler(Sampling(**{"seed": 0} | sampling), WIDTH, frozenset({STOP}), voluntary)
     return [sampler.pick(logits, mask) for _ in range(count)]
 
 
@@ -36,6 +36,11 @@ LOGITS = logits_of({0: 0.5, 31: 0.3, 32: 0.15, STOP: 0.05})
         ({"allowed": [31, 32]}, {31: 0.3, 32: 0.15}),
         ({"allowed": [32, STOP], "top_p": 0.8}, {32: 0.15, STOP: 0.05}),
         ({"logit_bias": {0: -100, 32: np.log(2)}}, {31: 0.3, 32: 0.3, STOP: 0.05}),
+        ({"allowed": [31, 32], "voluntary": 31}, {31: 0.3, 32: 0.7}),
+        ({"allowed": [31, 32], "voluntary": 31, "temperature": 0}, {32: 1}),
+        ({"allowed": [0, 32], "voluntary": 0, "temperature": 0}, {0: 1}),
+        ({"allowed": [32], "voluntary": 32}, {32: 1}),
+        ({"allowed": [31, 32], "voluntary": 0}, {31: 0.3, 32: 0.15}),
         ({"ignore_eos": True}, {0: 0.5, 31: 0.3, 32: 0.15}),
         ({"ignore_eos": True, "allowed": [STOP]}, {STOP: 1}),
     ],
