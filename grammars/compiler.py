@@ -27,7 +27,7 @@ class Compiler:
 
     def __init__(self, vocabulary: Vocabulary, cache_bytes: int = 512 << 20) -> None:
         self.vocabulary, self.cache_bytes = vocabulary, cache_bytes
-        self._shared = Shared(vocabulary.trie, vocabulary.words)
+        self._shared = Shared(vocabulary.trie)
         self._lock = Lock()
         self._grammars: dict[Hashable, Grammar] = {}
         self._sizes: OrderedDict[Grammar, tuple[Hashable, int]] = OrderedDict()

@@ -15,6 +15,7 @@ from strictcall.grammars.description import (
     FreeText,
     Repeat,
     Schema,
+    SchemaOptions,
     Sequence,
     Text,
     Token,
@@ -23,7 +24,7 @@ from strictcall.grammars.json_encoding import JsonEncoding
 from strictcall.grammars.languages.language import EVERYTHING, Strings
 from strictcall.grammars.languages.patterns import pattern_strings
 from strictcall.grammars.masks.lexeme import start_of
-from strictcall.grammars.masks.positions import Mark, Outer, Position, Special, Then, leave, next_bytes
+from strictcall.grammars.masks.positions import Mark, Position, Special, Then, merged, next_bytes
 from strictcall.grammars.masks.spelling import Style
 from strictcall.grammars.masks.words import Words
 from strictcall.grammars.schema.budget import Budget
@@ -47,7 +48,7 @@ class Composer:
 
     def __init__(self, description: Description) -> None:
         self._description = description
-        self._encodings: dict[tuple[str, Any], JsonEncoding] = {}
+        self.normal_forms: dict[tuple[str, SchemaOptions], NormalForm] = {}
         self.work = self.text_bytes = 0
         self.token_ids: set[int] = set()
 
@@ -57,22 +58,22 @@ class Composer:
     def _part(self, part: Description, with_captures: bool) -> Enter:
         match part:
             case Schema():
-                return self._encoding(part).enter
+                return JsonEncoding(self._normal_form(part)).enter
             case Text():
-                return _single(Words.of([part.text.encode()])) if part.text else _Sequence([]).enter
+                return _single(Words(frozenset([part.text.encode()]))) if part.text else _Sequence([]).enter
             case Token():
                 self.token_ids.add(part.id)
                 return _single(Special([part.id]))
             case FreeText():
                 strings = _without(part.markers)
-                return lambda then: [(start_of(strings, Style.RAW, next_bytes(leave(frozenset([then])))), then)]
+                return lambda then: [(start_of(strings, Style.RAW, next_bytes(then.ahead())), then)]
             case Sequence():
                 return _Sequence([self._part(each, with_captures) for each in part.parts]).enter
             case Choice():
                 if not part.options:
                     raise ValueError("a Choice needs at least one option")
                 options = [self._part(each, with_captures) for each in part.options]
-                return lambda then: [position for enter in options for position in enter(then)]
+                return lambda then: list(merged([position for enter in options for position in enter(then)]))
             case Repeat():
                 if _may_be_empty(part.body):
                     raise ValueError("the body of a Repeat must not be able to match nothing")
@@ -83,14 +84,14 @@ class Composer:
                 return _Sequence([opened, body, closed]).enter if with_captures else body
         assert_never(part)
 
-    def _encoding(self, schema: Schema) -> JsonEncoding:
+    def _normal_form(self, schema: Schema) -> NormalForm:
         key = (schema.text, schema.options)
-        if key not in self._encodings:
+        if key not in self.normal_forms:
             budget = Budget(self.work)
-            self._encodings[key] = JsonEncoding(NormalForm(schema, budget))
+            self.normal_forms[key] = NormalForm(schema, budget)
             self.work += budget.spent
             self.text_bytes += len(schema.text)
-        return self._encodings[key]
+        return self.normal_forms[key]
 
 
 def _single(node: Any) -> Enter:
@@ -102,10 +103,10 @@ class _Sequence:
         self._parts = parts
 
     def enter(self, then: Then) -> list[Position]:
-        return self._from(0, frozenset([then]))
+        return self._from(0, then)
 
-    def _from(self, index: int, outer: Outer) -> list[Position]:
-        return self._parts[index]((self._from, index + 1, outer)) if index < len(self._parts) else leave(outer)
+    def _from(self, index: int, outer: Then) -> list[Position]:
+        return self._parts[index](Then(self._from, index + 1, outer)) if index < len(self._parts) else outer.ahead()
 
 
 class _Repeat:
@@ -115,12 +116,12 @@ class _Repeat:
         self._body, self._at_least, self._at_most = body, at_least, at_most
 
     def enter(self, then: Then) -> list[Position]:
-        return self._after(0, frozenset([then]))
+        return self._after(0, then)
 
-    def _after(self, count: int, outer: Outer) -> list[Position]:
+    def _after(self, count: int, outer: Then) -> list[Position]:
         following = min(count + 1, self._at_least) if self._at_most is None else count + 1
-        again = [] if count == self._at_most else self._body((self._after, following, outer))
-        return again + leave(outer) if count >= self._at_least else again
+        again = [] if count == self._at_most else self._body(outer.nested(self._after, following))
+        return again + outer.ahead() if count >= self._at_least else again
 
 
 def _may_be_empty(part: Description) -> bool:

@@ -73,6 +73,9 @@ class SchemaOptions:
     plain_integers: bool = False
     """An integer is written `1`, never `1.0`, which typed clients refuse."""
 
+    plain_escapes: bool = False
+    """Under a pattern or a format, printable ASCII takes no `\\u` escape, which a blocked model would flee into."""
+
 
 @dataclass(frozen=True, slots=True)
 class Schema:

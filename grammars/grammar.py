@@ -3,28 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 from strictcall.grammars.composition import Composer
 from strictcall.grammars.forcing import forced_bytes, split_forced
 from strictcall.grammars.masks import lexeme
-from strictcall.grammars.masks.positions import NOWHERE, Found, Outer, Position, Special, Step, Then, merged
-from strictcall.grammars.masks.subtrie import Mask, Shared
+from strictcall.grammars.masks.positions import Found, Position, Special, Step, after_special, ending_in, merged
+from strictcall.grammars.masks.subtrie import Shared
 from strictcall.grammars.reader import Reader
 from strictcall.grammars.vocabulary import Vocabulary
 
-_STATE_BYTES, _POSITION_BYTES, _ENTRY_BYTES = 500, 500, 90
+_STATE_BYTES, _POSITION_BYTES, _ENTRY_BYTES = 500, 1000, 90
 _REPORT_BYTES = 64 << 10
-_MOST_PATCHES = 24  # beyond this, a row of its own is quicker to write than a shared row and single bits
+_MOST_SINGLES = 24  # beyond this, a row of its own is quicker to write than a shared row and single bits
 _NO_LOOPS: set[int] = set()
+
+Mask = tuple[memoryview, tuple[int, ...]]  # a row, mostly a shared one, and single tokens to allow as well
 
 
 class State:
     __slots__ = ("complete", "forced", "lasting", "loops", "mask", "next", "positions")
 
-    def __init__(self, positions: tuple[Position, ...], lasting: bool) -> None:
-        self.positions, self.lasting = positions, lasting
+    def __init__(self, positions: tuple[Position, ...]) -> None:
+        self.positions, self.lasting = positions, True
+        for node, _ in positions:
+            if not node.lasting:
+                self.lasting = False
         self.next: dict[int, State] = {}
         self.loops = _NO_LOOPS  # tokens known to lead back here, shared by all states of one lexeme state
         self.mask: Mask | None = None
@@ -40,39 +44,37 @@ class Grammar:
     ) -> None:
         self.vocabulary, self._composer, self._shared, self._on_growth = vocabulary, composer, shared, on_growth
         self._stop = Special(vocabulary.stop_tokens)
-        self._end: Then = (self._ended, None, NOWHERE)
-        self.first_positions = merged(composer.build(with_captures=False)(self._end))
+        self._states: dict[tuple[Position, ...], State] = {}
+        self._unreported = 0
+        self._start: State | None = self._state(self.first_positions())
+        self._first_with_captures: tuple[Position, ...] = ()
         self._special_tokens = vocabulary.stop_tokens.union(composer.token_ids)
         if not all(0 <= token < vocabulary.width for token in composer.token_ids):
             raise ValueError(f"token ids must lie within the mask's width of {vocabulary.width}")
-        self._states: dict[tuple[Position, ...], State] = {}
-        self._unreported = 0
-        self._start = self._state(self.first_positions)
 
     def matcher(self) -> Matcher:
-        return Matcher(self, self._start)
+        start = self._start = self._start or self._state(self.first_positions())
+        return Matcher(self, start)
 
     def reader(self) -> Reader:
-        return Reader(self._first_with_captures, self.vocabulary)
+        first = self._first_with_captures = self._first_with_captures or self.first_positions(with_captures=True)
+        return Reader(first, self.vocabulary)
+
+    def first_positions(self, with_captures: bool = False) -> tuple[Position, ...]:
+        """Built anew, with nothing cached behind them."""
+        return merged(self._composer.build(with_captures)(ending_in(self._stop)))
 
     def forget(self) -> None:
-        """Drop the cached states. Matchers that hold some go on unharmed."""
+        """Drop all that parses have built. Matchers that hold some of it go on unharmed."""
         states, self._states = self._states, {}
-        self._start = self._state(self.first_positions)
+        self._start, self._first_with_captures = None, ()
         for state in list(states.values()):
             state.next.clear()
-
-    @cached_property
-    def _first_with_captures(self) -> list[Position]:
-        return self._composer.build(with_captures=True)(self._end)
-
-    def _ended(self, detail: None, outer: Outer) -> list[Position]:
-        return [(self._stop, self._end)]
 
     def _state(self, positions: tuple[Position, ...]) -> State:
         state = self._states.get(positions)
         if state is None:
-            state = State(positions, all([node.lasting for node, _ in positions]))
+            state = State(positions)
             if state.lasting:
                 self._states[positions] = state
                 self._unreported += _STATE_BYTES + _POSITION_BYTES * len(positions)
@@ -82,16 +84,10 @@ class Grammar:
         """The positions after a token, with no use of the cache."""
         text = self.vocabulary.tokens[token]
         after = Step(positions, text).positions if text else []
-        if token in self._special_tokens:
-            for node, then in Step(positions, b"").positions:
-                if isinstance(node, Special) and token in node.tokens:
-                    after += then[0](then[1], then[2])
-        return after
+        return after + after_special(positions, token) if token in self._special_tokens else after
 
     def follow(self, state: State, token: int) -> State | None:
-        if not 0 <= token < self.vocabulary.width:
-            return None
-        positions = self.read(state.positions, token)
+        positions = self.read(state.positions, token) if 0 <= token < self.vocabulary.width else None
         if not positions:
             return None
         target = self._state(merged(positions))
@@ -109,9 +105,9 @@ class Grammar:
     def _loops_alone(self, state: State, token: int) -> bool:
         """Whether the token stays within one lexeme state whatever follows, so that no schema need record it."""
         node = state.positions[0][0]
-        if len(state.positions) > 1 or not isinstance(node, lexeme.State):
+        if len(state.positions) > 1 or not isinstance(node, lexeme.State) or node.lexeme.machine.looks_ahead:
             return False
-        if not node.lexeme.endings.isdisjoint(self.vocabulary.tokens[token]):
+        if node.run(self.vocabulary.tokens[token], 0)[0] is not node:  # it left, and came back by another way
             return False
         state.loops = self._shared.loops.setdefault(node, set())
         return True
@@ -119,21 +115,20 @@ class Grammar:
     def mask(self, state: State) -> Mask:
         shared = self._shared
         found = Found(state.positions, shared.root)
-        row, tokens = shared.row(tuple(found.sets)), found.tokens + found.special
-        doubts = found.doubts()
-        if doubts or len(tokens) > _MOST_PATCHES:
+        row, singles = shared.row(tuple(found.sets)), (*found.tokens, *found.special)
+        if found.doubts or len(singles) > _MOST_SINGLES:
             row = memoryview(bytearray(row))
-            for token in doubts.union(tokens):
-                if token not in doubts or self.read(state.positions, token):
+            for token in singles:
+                row[token >> 3] |= 1 << (token & 7)
+            for token in found.doubts:
+                if self.read(state.positions, token):
                     row[token >> 3] |= 1 << (token & 7)
                 else:
                     row[token >> 3] &= ~(1 << (token & 7))
-            tokens = []
-        patches = [(token >> 3, 1 << (token & 7)) for token in tokens if not row[token >> 3] >> (token & 7) & 1]
-        if state.lasting:
-            self._unreported += _ENTRY_BYTES * len(patches) + (0 if row.readonly else len(row))
-        state.mask = row, patches
-        return state.mask
+            singles = ()
+            self._unreported += len(row) * state.lasting
+        mask = state.mask = row, singles
+        return mask
 
     def is_complete(self, state: State) -> bool:
         if state.complete is None:
@@ -185,9 +180,9 @@ class Matcher:
                 raise ValueError(f"the row must hold {self._grammar.vocabulary.words} int32 words")
             self._row, self._view = row, view
         view = self._view
-        view[:], patches = self._state.mask or self._grammar.mask(self._state)
-        for offset, bit in patches:
-            view[offset] |= bit
+        view[:], singles = self._state.mask or self._grammar.mask(self._state)
+        for token in singles:
+            view[token >> 3] |= 1 << (token & 7)
 
     def advance(self, token: int) -> bool:
         """Take a token. False, and no change, if it is not allowed."""

@@ -3,30 +3,28 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
 from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
+from strictcall.grammars.description import Schema, SchemaOptions
 from strictcall.grammars.jsontext import canonical, spell
-from strictcall.grammars.languages import lengths
-from strictcall.grammars.languages.language import Strings
+from strictcall.grammars.languages.language import EVERYTHING, Language, Strings
 from strictcall.grammars.languages.lengths import ENDLESS
 from strictcall.grammars.languages.patterns import pattern_strings
-from strictcall.grammars.masks.lexeme import Counted, State, start_of
-from strictcall.grammars.masks.positions import Node, Outer, Position, Then, leave
-from strictcall.grammars.masks.recording import RECORDED, Cursor, Fresh, Recorder
+from strictcall.grammars.masks.lexeme import start_of
+from strictcall.grammars.masks.positions import Node, Position, Resume, Then, merged
+from strictcall.grammars.masks.recording import Cursor, Fresh, Recorder, Shortcut, value_end
 from strictcall.grammars.masks.spelling import Style
-from strictcall.grammars.masks.words import Keys, Words
-from strictcall.grammars.schema.formulas import Formula
-from strictcall.grammars.schema.normal import NormalForm, is_plain
+from strictcall.grammars.masks.words import Words
+from strictcall.grammars.schema.budget import Budget
+from strictcall.grammars.schema.formulas import ANYTHING, NEVER, Formula
+from strictcall.grammars.schema.normal import INHABITED, NormalForm, is_plain
 from strictcall.grammars.schema.plans import ArrayPlan, ObjectPlan, Plan, Spelled, Tally
 from strictcall.grammars.schema.shapes import Constants
 
 _GAP = r"[ \t]{0,8}((\r?\n){1,2}[ \t]{0,64})?"  # room for any usual layout, and none to run away in
 _NOT_DIGITS = frozenset(range(256)) - frozenset(b"0123456789")
 _NOT_SPACE = frozenset(range(256)) - frozenset(b" \t\r\n")
-
-Resume = Callable[[Any, Outer], list[Position]]
 
 
 class Punctuation(NamedTuple):
@@ -58,57 +56,85 @@ def punctuation(spacing: str) -> Punctuation:
     )
 
 
+Entry = tuple[Node, Resume | None]  # the first node of a value, and what follows that node if the value goes on
+Written = frozenset[bytes | None]  # keys or items so far; None is one that a mask cannot know
+
+_NOTHING_WRITTEN: Written = frozenset()
+
+
 class JsonEncoding:
-    def __init__(self, normal: NormalForm) -> None:
+    def __init__(self, normal: NormalForm, is_common: bool = False) -> None:
         self.normal = normal
         self.marks = punctuation(normal.options.spacing)
-        self._entries: dict[Formula, list[tuple[Node, Resume | None]]] = {}
-        self._entry_of: dict[Plan, tuple[Node, Resume | None]] = {}
+        self.common: JsonEncoding = self if is_common else _common(normal.options.spacing, normal.plain_integers)
+        self._entries: dict[Formula, list[Entry]] = {}
+        self._entry_of: dict[Plan, Entry] = {}
 
     def enter(self, then: Then) -> list[Position]:
-        if self.marks.lead is None:
-            return self.value(self.normal.root, then)
-        return [(self.marks.lead, (self._root, None, frozenset([then])))]
-
-    def _root(self, detail: None, outer: Outer) -> list[Position]:
-        return [position for then in outer for position in self.value(self.normal.root, then)]
+        value = Then(self.value, self.normal.root, then)
+        return value.ahead() if self.marks.lead is None else [(self.marks.lead, value)]
 
     def value(self, formula: Formula, then: Then) -> list[Position]:
-        entries = self._entries.get(formula)
+        encoding = self.common if formula in INHABITED else self
+        entries = encoding._entries.get(formula)
         if entries is None:
-            plans = self.normal.plans(formula)
-            entries = [self.entry(plan) for plan in plans if not isinstance(plan, Constants)]
-            if len(entries) < len(plans):
-                entries.append((self.words([plan for plan in plans if isinstance(plan, Constants)]), None))
-            self._entries[formula] = entries
-        return [(node, then if resume is None else (resume, None, frozenset((then,)))) for node, resume in entries]
+            entries = encoding._entries[formula] = encoding.entries(encoding.normal.plans(formula))
+        return _entered(entries, then)
 
-    def words(self, plans: list[Constants]) -> Words:
-        plain = self.normal.plain_integers
-        return Words.of(text for plan in plans for value in plan.values for text in _spellings(value, plain))
-
-    def entry(self, plan: Plan) -> tuple[Node, Resume | None]:
-        """The first node of a value, and what follows that node if the value goes on."""
-        if plan not in self._entry_of:
-            entry: tuple[Node, Resume | None]
-            if isinstance(plan, ObjectPlan):
-                entry = self.marks.open_object, _Object(plan, self).opened
-            elif isinstance(plan, ArrayPlan):
-                entry = self.marks.open_array, _Array(plan, self).opened
-            elif isinstance(plan, Spelled):
-                entry = _lexeme(plan, plan.strings, Style.QUOTED), None
+    def entries(self, plans: list[Plan]) -> list[Entry]:
+        """Constants become one set of words, and the values under the same guards are recorded once."""
+        entries, constants = [], []
+        guarded: dict[tuple[Formula, ...], list[Entry]] = {}
+        for plan in plans:
+            if isinstance(plan, Constants):
+                constants.append(plan)
+            elif plan.guards:
+                guarded.setdefault(plan.guards, []).append(self._entry(plan))
             else:
-                entry = self.words([plan]), None
-            self._entry_of[plan] = (_recorder(*entry), _Guards(plan.guards).ended) if plan.guards else entry
+                entries.append(self._entry(plan))
+        if constants:
+            entries.append((Words(self.spellings(constants)), None))
+        for guards, inner in guarded.items():
+            entries.append((_recorder(inner), _Guards(guards).ended))
+        return entries
+
+    def spellings(self, plans: list[Constants]) -> frozenset[bytes]:
+        plain = self.normal.plain_integers
+        return frozenset([text for plan in plans for value in plan.values for text in _spellings(value, plain)])
+
+    @cached_property
+    def any_member_value(self) -> Shortcut:
+        return Shortcut([(self.marks.colon, Then(self.value, ANYTHING, value_end()))])
+
+    def _entry(self, plan: ObjectPlan | ArrayPlan | Spelled) -> Entry:
+        if isinstance(plan, Spelled):
+            is_plain = self.normal.options.plain_escapes and not plan.strings.language.is_everything
+            return _lexeme(plan, plan.strings, Style.PLAIN if is_plain else Style.QUOTED), None
+        if plan not in self._entry_of:
+            if isinstance(plan, ObjectPlan):
+                self._entry_of[plan] = self.marks.open_object, _Object(plan, self).opened
+            else:
+                self._entry_of[plan] = self.marks.open_array, _Array(plan, self).opened
         return self._entry_of[plan]
 
 
-def _lexeme(plan: Spelled, strings: Strings, style: Style) -> State | Counted:
+@cache
+def _common(spacing: Any, plain_integers: bool) -> JsonEncoding:
+    """Spells the formulas that all schemas share."""
+    schema = Schema("true", SchemaOptions(spacing, plain_integers=plain_integers))
+    return JsonEncoding(NormalForm(schema, Budget()), is_common=True)
+
+
+def _entered(entries: list[Entry], then: Then) -> list[Position]:
+    return [(node, then if resume is None else Then(resume, None, then)) for node, resume in entries]
+
+
+def _recorder(entries: list[Entry]) -> Recorder:
+    return Recorder(merged(_entered(entries, value_end())))
+
+
+def _lexeme(plan: Spelled, strings: Strings, style: Style) -> Cursor:
     return start_of(strings, style) if plan.kind == "string" else start_of(strings, Style.RAW, _NOT_DIGITS)
-
-
-def _recorder(node: Node, resume: Resume | None) -> Recorder:
-    return Recorder(((node, RECORDED if resume is None else (resume, None, frozenset([RECORDED]))),))
 
 
 def _spellings(value: Any, plain_integers: bool) -> list[bytes]:
@@ -124,78 +150,79 @@ class _Guards:
         self._formulas = formulas
         self._judged: tuple[bytes, bool] = (b"", False)  # many tokens of one mask end the value alike
 
-    def ended(self, detail: tuple[None, bytes | None], outer: Outer) -> list[Position]:
-        text, judged = detail[1], self._judged
+    def ended(self, detail: None, outer: Then, text: bytes | None) -> list[Position]:
+        judged = self._judged
         if text is not None and text != judged[0]:
             value = json.loads(text)
             judged = self._judged = (text, all(formula.holds(value) for formula in self._formulas))
-        return leave(outer) if text is None or judged[1] else []
-
-
-Others = frozenset[bytes | None]  # the undeclared keys so far; None is one that a mask cannot know
+        return outer.ahead() if text is None or judged[1] else []
 
 
 class _Object:
+    """Keys are spelled without their opening quote, which is punctuation."""
+
     def __init__(self, plan: ObjectPlan, encoding: JsonEncoding) -> None:
         self._plan, self._encoding, self._marks = plan, encoding, encoding.marks
-        spelled = {name: spell(name)[1:] for name in plan.shape.properties}  # the opening quote is punctuation
-        self._keys = Keys([(spelled[name], bit) for bit, (name, _) in plan.members.items()])
-        self._declared = tuple(spelled.values())
-        self._regions = [(*_key_start(Strings(names)), formula) for names, formula in plan.regions]
+        plan.settle()
+        self._members = {spell(name)[1:]: member for name, member in plan.members.items()}
+        self._declared = frozenset(self._members)
+        self._regions = [(*_key_start(names), formula) for names, formula in plan.regions]
+        self._takes_any_name = bool(plan.regions) and plan.regions[0].names is EVERYTHING
 
-    def opened(self, detail: None, outer: Outer) -> list[Position]:
-        return self._next(0, frozenset(), self._marks.first_key, outer)
+    def opened(self, detail: None, outer: Then) -> list[Position]:
+        return self._after_member((0, _NOTHING_WRITTEN), outer)
 
-    def _after_member(self, detail: tuple[int, Others], outer: Outer) -> list[Position]:
-        return self._next(*detail, self._marks.next_key, outer)
-
-    def _next(self, seen: int, others: Others, lead: Node, outer: Outer) -> list[Position]:
+    def _after_member(self, detail: tuple[int, Written], outer: Then) -> list[Position]:
+        seen, others = detail
         allowed, has_room, may_end = self._plan.choices(seen, len(others))
-        positions = [(self._marks.close_object, then) for then in outer] if may_end else []
-        detail = (allowed, seen, others, has_room)
-        if allowed or (has_room and self._undeclared(detail, outer)):
-            positions.append((lead, (self._key, detail, outer)))
+        positions: list[Position] = [(self._marks.close_object, outer)] if may_end else []
+        if allowed or (has_room and (self._takes_any_name or self._undeclared(others))):
+            lead = self._marks.next_key if seen or others else self._marks.first_key
+            positions.append((lead, Then(self._key, (allowed, seen, others, has_room), outer)))
         return positions
 
-    def _key(self, detail: tuple[int, int, Others, bool], outer: Outer) -> list[Position]:
-        positions = self._undeclared(detail, outer) if detail[3] and self._regions else []
-        if detail[0]:
-            positions.append((self._keys, (self._after_declared, detail, outer)))
+    def _key(self, detail: tuple[int, int, Written, bool], outer: Then) -> list[Position]:
+        allowed, seen, others, has_room = detail
+        positions: list[Position] = []
+        for node, formula in self._undeclared(others) if has_room else ():
+            positions.append((node, Then(self._after_key, (allowed, seen, others, formula), outer)))
+        if allowed and not (has_room and self._takes_any_name):
+            keys = frozenset([key for key, (bit, _) in self._members.items() if bit & allowed])
+            positions.append((Words(keys, b""), Then(self._after_key, (allowed, seen, others, NEVER), outer)))
         return positions
 
-    def _undeclared(self, detail: tuple[int, int, Others, bool], outer: Outer) -> list[Position]:
-        _, seen, others, _ = detail
-        rivals: Any = None if None in others else (*self._declared, *others)
-        return [
-            (node, (self._after_undeclared, (formula, seen, others), outer))
-            for start, scarce, formula in self._regions
-            if (node := Fresh(start, b"", rivals, scarce)).can_differ()
-        ]
+    def _undeclared(self, others: Written) -> list[tuple[Fresh, Formula]]:
+        rivals: Any = self._declared if not others else None if None in others else self._declared | others
+        nodes = []
+        for start, scarce, formula in self._regions:
+            if (node := Fresh(start, b"", rivals, scarce)).can_differ():
+                nodes.append((node, formula))
+        return nodes
 
-    def _after_declared(self, detail: tuple[tuple[int, int, Others, bool], int], outer: Outer) -> list[Position]:
-        (_, seen, others, _), bit = detail
-        return [(self._marks.colon, (self._value, (self._plan.members[bit][1], (seen | bit, others)), outer))]
-
-    def _after_undeclared(
-        self, detail: tuple[tuple[Formula, int, Others], bytes | None], outer: Outer
-    ) -> list[Position]:
-        (formula, seen, others), key = detail
-        return [(self._marks.colon, (self._value, (formula, (seen, _with(others, key))), outer))]
-
-    def _value(self, detail: tuple[Formula, tuple[int, Others]], outer: Outer) -> list[Position]:
-        return self._encoding.value(detail[0], (self._after_member, detail[1], outer))
-
-
-def _with(others: Others, key: bytes | None) -> Others:
-    """Each unknown key still counts as one: a second stands in as text that no key has."""
-    return others | {b"?%d" % len(others) if key is None and None in others else key}
+    def _after_key(self, detail: tuple[int, int, Written, Formula], outer: Then, key: bytes | None) -> list[Position]:
+        allowed, seen, others, formula = detail
+        if key in self._members:
+            bit, formula = self._members[key]
+            if not bit & allowed:
+                return []
+            seen |= bit
+        elif key is None:  # each unknown key still counts as one: a second stands in as text that no key has
+            others |= {b"?%d" % len(others) if None in others else None}
+        elif key in others:
+            return []
+        else:
+            others |= {key}
+        then = Then(self._after_member, (seen, others), outer)
+        if key is None and formula is ANYTHING:
+            return [(self._encoding.common.any_member_value, then)]
+        return [(self._marks.colon, Then(self._encoding.value, formula, then))]
 
 
 @lru_cache(maxsize=256)
-def _key_start(names: Strings) -> tuple[Cursor, bool]:
-    start = start_of(names, Style.CANONICAL).step(ord('"'))
+def _key_start(names: Language) -> tuple[Cursor, bool]:
+    start = start_of(Strings(names), Style.CANONICAL).step(ord('"'))
     assert start is not None
-    return start, lengths.size(names) < ENDLESS
+    return start, not start.endless
 
 
 class _Array:
@@ -204,53 +231,60 @@ class _Array:
     def __init__(self, plan: ArrayPlan, encoding: JsonEncoding) -> None:
         self._plan, self._encoding, self._marks = plan, encoding, encoding.marks
         self._unique = bool(plan.shape.unique)
-        self._choices = lru_cache(maxsize=64)(lambda tally: (plan.choices(tally), plan.may_end(tally)))
+        self._unique_items: dict[Formula, tuple[frozenset[bytes], list[Cursor], list[Node]]] = {}
 
-    def opened(self, detail: None, outer: Outer) -> list[Position]:
+    def opened(self, detail: None, outer: Then) -> list[Position]:
         start = self._plan.start
-        ends = [(self._marks.close_empty_array, then) for then in outer] if self._choices(start)[1] else []
-        return ends + self._item((start, frozenset()), outer)
+        items = self._item((start, _NOTHING_WRITTEN), outer)
+        return [(self._marks.close_empty_array, outer), *items] if self._plan.may_end(start) else items
 
-    def _after_item(self, detail: tuple[Tally, Others], outer: Outer) -> list[Position]:
-        choices, may_end = self._choices(detail[0])
-        positions = [(self._marks.close_array, then) for then in outer] if may_end else []
-        if self._item(detail, outer) if self._unique else choices:
-            positions.append((self._marks.comma, (self._item, detail, outer)))
+    def _after_item(self, detail: tuple[Tally, Written], outer: Then) -> list[Position]:
+        positions: list[Position] = [(self._marks.close_array, outer)] if self._plan.may_end(detail[0]) else []
+        following = Then(self._item, detail, outer)
+        if following.ahead() if self._unique else self._plan.choices(detail[0]):
+            positions.append((self._marks.comma, following))
         return positions
 
-    def _item(self, detail: tuple[Tally, Others], outer: Outer) -> list[Position]:
+    def _item(self, detail: tuple[Tally, Written], outer: Then) -> list[Position]:
         tally, used = detail
         positions = []
-        for formula, after in self._choices(tally)[0]:
+        for formula, after in self._plan.choices(tally):
             if self._unique:
-                then: Then = (self._after_unique, (after, used), outer)
+                then = Then(self._after_unique, (after, used), outer)
                 positions += [(node, then) for node in self._unused(formula, used)]
             else:
-                positions += self._encoding.value(formula, (self._after_item, (after, used), outer))
+                then = outer.nested(self._after_item, (after, used))
+                positions += then.nested(self._encoding.value, formula).ahead()
         return positions
 
-    def _unused(self, formula: Formula, used: Others) -> list[Node]:
+    def _unused(self, formula: Formula, used: Written) -> list[Node]:
+        words, cursors, recorded = self._unique_items.get(formula) or self._split_items(formula)
+        rivals: Any = None if None in used else used
+        nodes: list[Node] = [node for each in cursors if (node := Fresh(each, b"", rivals, self._scarce)).can_differ()]
+        if unused := words - used:
+            nodes.append(Words(unused, b""))
+        return nodes + recorded
+
+    def _split_items(self, formula: Formula) -> tuple[frozenset[bytes], list[Cursor], list[Node]]:
+        """The constants, the lexemes, and the items that can be compared only once they are written."""
         encoding, normal = self._encoding, self._encoding.normal
-        rivals: Any = None if None in used else tuple(used)
-        scarce = self._scarce
-        nodes: list[Node] = []
-        for plan in normal.plans(formula):
-            if not is_plain(plan):
-                nodes.append(_recorder(*encoding.entry(plan)))
-                continue
-            start: Any = encoding.entry(plan)[0]
-            if isinstance(plan, Spelled):
-                start = _lexeme(plan, normal.unique_strings(plan), Style.CANONICAL)
-            if (node := Fresh(start, b"", rivals, scarce)).can_differ():
-                nodes.append(node)
-        return nodes
+        plans = normal.plans(formula)
+        words = encoding.spellings([plan for plan in plans if isinstance(plan, Constants)])
+        lexemes = [plan for plan in plans if isinstance(plan, Spelled) and is_plain(plan)]
+        cursors = [_lexeme(plan, normal.unique_strings(plan), Style.CANONICAL) for plan in lexemes]
+        others = encoding.entries([plan for plan in plans if not is_plain(plan)])
+        self._unique_items[formula] = words, cursors, [_recorder(others)] if others else []
+        return self._unique_items[formula]
 
     @cached_property
     def _scarce(self) -> bool:
-        return any(self._encoding.normal.size(formula) < ENDLESS for formula in self._plan.children())
+        """Whether items may run out, or a mask could take a used constant for unused."""
+        normal = self._encoding.normal
+        plans = [plan for formula in self._plan.children() for plan in normal.plans(formula)]
+        return len(plans) > 1 or any(normal.size(formula) < ENDLESS for formula in self._plan.children())
 
-    def _after_unique(self, detail: tuple[tuple[Tally, Others], bytes | None], outer: Outer) -> list[Position]:
-        (tally, used), text = detail
+    def _after_unique(self, detail: tuple[Tally, Written], outer: Then, text: bytes | None) -> list[Position]:
+        tally, used = detail
         if text is None:
             return self._after_item((tally, used | {None}), outer)
         value = json.loads(text)

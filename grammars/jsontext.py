@@ -1,6 +1,7 @@
 """JSON values as text."""
 
 import json
+from json.encoder import encode_basestring
 from typing import Any
 
 import orjson
@@ -21,10 +22,8 @@ def dump_schema(schema: Any, label: str = "") -> bytes:
 
 def spell(value: Any) -> bytes:
     """A string, number, boolean or null, with no needless escape."""
-    return _encode(value).encode(errors="backslashreplace")
-
-
-_encode = json.JSONEncoder(ensure_ascii=False).encode
+    text = encode_basestring(value) if type(value) is str else json.dumps(value)
+    return text.encode("utf-8", "backslashreplace")
 
 
 def canonical(value: Any) -> bytes:

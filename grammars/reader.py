@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from strictcall.grammars.composition import Closed, Opened
@@ -22,7 +23,7 @@ Trail = tuple[object, ...]  # the bytes and marks that one reading has passed an
 class Reader:
     """While the text can be read in several ways, only what all of them agree on is reported."""
 
-    def __init__(self, positions: list[Position], vocabulary: Vocabulary) -> None:
+    def __init__(self, positions: Iterable[Position], vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
         self._decoder = codecs.getincrementaldecoder("utf-8")()
         self._readings: dict[Trail, list[Position]] = {}
@@ -63,14 +64,14 @@ class Reader:
             self._keep(trail + tuple(data[at:]), step.positions)
         for node, then in step.positions if not data else ():
             if isinstance(node, Special) and token in node.tokens:
-                self._keep(trail, then[0](then[1], then[2]))
+                self._keep(trail, then.ahead())
         for mark, then, end in step.marks:
-            self._read((*trail, *data[at:end], mark.meaning), then[0](then[1], then[2]), data, end, token)
+            self._read((*trail, *data[at:end], mark.meaning), then.ahead(), data, end, token)
 
-    def _keep(self, trail: Trail, positions: list[Position]) -> None:
+    def _keep(self, trail: Trail, positions: Iterable[Position]) -> None:
         for node, then in positions:
             if isinstance(node, Mark):
-                self._keep((*trail, node.meaning), then[0](then[1], then[2]))
+                self._keep((*trail, node.meaning), then.ahead())
             else:
                 self._readings.setdefault(trail, []).append((node, then))
 

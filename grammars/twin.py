@@ -1,13 +1,13 @@
 """A plain, slow twin of the matcher, to test it against: it tries every token, byte by byte, and caches nothing."""
 
 from strictcall.grammars.grammar import Grammar
-from strictcall.grammars.masks.positions import Position, Special, Step
+from strictcall.grammars.masks.positions import Position, Step, after_special
 
 
 class Twin:
     def __init__(self, grammar: Grammar) -> None:
         self._vocabulary = grammar.vocabulary
-        self._positions = list(grammar.first_positions)
+        self._positions = list(grammar.first_positions())
 
     def allowed(self) -> set[int]:
         return {token for token in range(self._vocabulary.width) if self._after(token)}
@@ -22,7 +22,4 @@ class Twin:
         positions = self._positions if text else []
         for byte in text:
             positions = positions and Step(positions, bytes([byte])).positions
-        for node, (resume, detail, outer) in Step(self._positions, b"").positions:
-            if isinstance(node, Special) and token in node.tokens:
-                positions = positions + resume(detail, outer)
-        return list(dict.fromkeys(positions))
+        return list(dict.fromkeys(positions + after_special(self._positions, token)))

@@ -21,7 +21,7 @@ from tokenizers import Tokenizer
 
 from strictcall.grammars.masks.trie import Trie, TrieArrays
 
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 
 logger = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ class Vocabulary:
         if not all(0 <= token < self.width for token in self.stop_tokens):
             raise ValueError(f"stop tokens must lie within the mask's width of {self.width}")
         self.tokens = _usable(tokens, self.stop_tokens, self.width)
-        self.trie = Trie(trie or TrieArrays.of(self.tokens))
+        self.trie = Trie.of(self.tokens) if trie is None else Trie(trie)
         self._tokenizer_json = tokenizer_json
 
     @classmethod

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +11,14 @@ from strictcall.grammars.languages import lengths
 from strictcall.grammars.languages.language import Language, Strings
 from strictcall.grammars.languages.lengths import ENDLESS
 from strictcall.grammars.masks.positions import Found, Step, Then
-from strictcall.grammars.masks.scan import Machine, need, pack, scan
+from strictcall.grammars.masks.scan import Machine, Scratch, need, scan
+from strictcall.grammars.masks.slices import slice_columns
 from strictcall.grammars.masks.spelling import BETWEEN, CLOSE, DEAD, FIRST_ATOM, Style, spelling_for
-from strictcall.grammars.masks.subtrie import Subtrie, TokenSet
+from strictcall.grammars.masks.subtrie import NO_TOKENS, Subtrie, TokenSet
 
 LASTING_LENGTH = 32  # counts and texts up to this length come again, so their states are cached
 
+Ends = tuple[int, ...]
 Split = tuple[TokenSet, Subtrie | None]  # the tokens that stay inside, and what remains of those that leave
 
 
@@ -31,19 +33,15 @@ class Lexeme:
         self.machine = Machine(
             *(spelling.table, spelling.atom_starts, spelling.atoms, columns),
             *(language.moves, language.accepting, lengths.overshoots(language, min_length)),
-            *(ending_flags, endings is not None, style is not Style.RAW),
+            *(ending_flags, slice_columns(language), endings is not None, style is not Style.RAW),
         )
         self.opening = None if style is Style.RAW else spelling.start
+        self.endless = bool((language.moves.max(axis=1) >= 0).all())  # endlessly many ways lead on from every state
         self._states: dict[tuple[int, int], State] = {}
         self.start = self.state(0, spelling.start)
 
     def state(self, state: int, inside: int) -> State:
         return self._states.get((state, inside)) or self._states.setdefault((state, inside), State(self, state, inside))
-
-    @cached_property
-    def endless(self) -> bool:
-        """Whether there are endlessly many ways on from every state."""
-        return bool((self.language.moves >= 0).any(axis=1).all())
 
 
 @lru_cache(maxsize=1024)
@@ -58,6 +56,22 @@ def start_of(strings: Strings, style: Style, endings: frozenset[int] | None = No
     return Counted(start, low, ENDLESS if high is None else high) if low or high is not None else start
 
 
+def _feed(self: State | Counted, at: int, then: Then, step: Step) -> None:
+    target, ends = self.run(step.data, at)
+    for end in ends:
+        step.go_on(then.ahead(), end)
+    if target is not None:
+        step.positions.append((target, then))
+
+
+def _collect(self: State | Counted, trie: Subtrie, then: Then, found: Found) -> None:
+    inside, rest = self.split(trie)
+    if inside is not NO_TOKENS:
+        found.sets.append(inside)
+    if rest is not None:
+        found.go_on(then, rest)
+
+
 class _Moves(dict[int, "State | None"]):
     __slots__ = ("source",)
     source: State
@@ -70,7 +84,7 @@ class _Moves(dict[int, "State | None"]):
 class State:
     """A state of the language's automaton, and one of the spelling's."""
 
-    __slots__ = ("accepting", "counts", "endings", "final", "inside", "lexeme", "moves", "needs", "state")
+    __slots__ = ("accepting", "counts", "endings", "endless", "final", "inside", "lexeme", "moves", "needs", "state")
     lasting = True
 
     def __init__(self, lexeme: Lexeme, state: int, inside: int) -> None:
@@ -79,6 +93,7 @@ class State:
         self.accepting = inside == (CLOSE if machine.quoted else BETWEEN) and machine.accepting.item(state)
         self.final = self.accepting and not machine.looks_ahead
         self.endings = lexeme.endings if self.accepting else frozenset()
+        self.endless = lexeme.endless
         self.counts = inside != lexeme.opening  # the opening quote is no character
         self.needs: dict[int, int] = {}
         self.moves = _Moves()
@@ -106,58 +121,38 @@ class State:
     def step(self, byte: int) -> State | None:
         return self.moves[byte]
 
-    @property
-    def endless(self) -> bool:
-        return self.lexeme.endless
-
-    def feed(self, at: int, then: Then, step: Step) -> None:
-        state, data = self, step.data
+    def run(self, data: bytes, at: int) -> tuple[State | None, Ends]:
+        """The state after `data[at:]`, if that stays inside, and each offset at which the lexeme can end."""
         if not data:
-            if self.accepting:
-                step.resume(then, 0)
-            return
+            return None, (0,) * self.accepting
+        state = self
+        ends: Ends = ()
         for byte in data[at:]:
             if byte in state.endings:
-                step.resume(then, at)
+                ends += (at,)
             target = state.moves[byte]
             if target is None:
-                return
+                return None, ends
             state, at = target, at + 1
             if state.final:
-                step.resume(then, at)
-                return
-        step.positions.append((state, then))
+                return None, (at,)
+        return state, ends
 
-    def spread(self, trie: Subtrie, found: Found) -> Subtrie | None:
-        """Add the tokens that stay inside, and return what remains of those that leave."""
-        inside, rest = trie.memo.get(self) or trie.remember(self, self.scan(trie, 0).split(trie, ENDLESS))
-        found.sets.append(inside)
-        return rest
+    def split(self, trie: Subtrie) -> Split:
+        return trie.memo.get(self) or trie.remember(self, self.scan(trie, 0, ENDLESS)[0])
 
-    def collect(self, trie: Subtrie, then: Then, found: Found) -> None:
-        rest = self.spread(trie, found)
-        if rest is not None:
-            found.resume(then, rest)
+    def scan(self, trie: Subtrie, short: int, room: int) -> tuple[Split, int]:
+        """Also the most room that any token takes."""
+        shared, machine = trie.shared, self.lexeme.machine
+        leaves = np.empty(trie.span, np.int32)
+        path = np.empty((shared.trie.longest + 1, 3), np.int32)
+        out = Scratch(np.zeros(shared.row_bytes, np.uint8), np.empty(shared.LISTED, np.int32), leaves, path)
+        arguments = (self.state, self.inside, short, min(room, ENDLESS - 1))
+        stayed, left, worst = scan(shared.trie.arrays, trie.nodes, machine, *arguments, out)
+        inside = shared.bit_set(out.bits) if stayed > shared.LISTED else shared.token_set(out.listed[:stayed].tolist())
+        return (inside, shared.subtrie(leaves[:left].tolist())), worst
 
-    def scan(self, trie: Subtrie, short: int) -> _Scan:
-        whole = trie.shared.trie
-        return _Scan(
-            *scan(whole.arrays, whole.longest, trie.nodes, self.lexeme.machine, self.state, self.inside, short)
-        )
-
-
-class _Scan(NamedTuple):
-    stays: np.ndarray
-    leaves: np.ndarray
-    worst: int
-
-    def split(self, trie: Subtrie, room: int) -> Split:
-        shared = trie.shared
-        if len(self.stays) > shared.LISTED:
-            inside = shared.bit_set(pack(self.stays, room, shared.row_bytes))
-        else:
-            inside = shared.token_set([token for token, cost in self.stays.tolist() if cost <= room])
-        return inside, shared.subtrie([node for node, cost in self.leaves.tolist() if cost <= room])
+    feed, collect = _feed, _collect
 
 
 class Counted(NamedTuple):
@@ -176,63 +171,46 @@ class Counted(NamedTuple):
         return self.state.accepting and not self.short
 
     @property
-    def final(self) -> bool:
-        return self.state.final
-
-    @property
-    def endings(self) -> frozenset[int]:
-        return self.state.endings
-
-    @property
     def endless(self) -> bool:
         return self.room == ENDLESS and self.state.endless
 
-    def step(self, byte: int) -> Counted | None:
-        source, short, room = self
-        state = source.moves[byte]
-        if state is None:
-            return None
-        if state.inside == BETWEEN and source.counts:
-            short, room = short and short - 1, room if room == ENDLESS else room - 1
-        return Counted(state, short, room) if state.need(short) <= min(room, ENDLESS - 1) else None
+    def step(self, byte: int) -> State | Counted | None:
+        state = self.state.moves[byte]
+        return state and self._moved(state, state.inside == BETWEEN and self.state.counts)
 
-    def feed(self, at: int, then: Then, step: Step) -> None:
-        (state, short, room), data = self, step.data
+    def _moved(self, state: State, count: int) -> State | Counted | None:
+        short, room = max(self.short - count, 0), self.room
+        if room == ENDLESS:
+            return state if not short else Counted(state, short, room) if state.need(short) < ENDLESS else None
+        return Counted(state, short, room - count) if state.need(short) <= room - count else None
+
+    def run(self, data: bytes, at: int) -> tuple[State | Counted | None, Ends]:
         if not data:
-            if self.accepting:
-                step.resume(then, 0)
-            return
+            return None, (0,) * self.accepting
+        (state, short, room), count = self, 0
+        ends: Ends = ()
         for byte in data[at:]:
-            if byte in state.endings and not short:
-                step.resume(then, at)
+            if byte in state.endings and short <= count <= room:
+                ends += (at,)
             target = state.moves[byte]
             if target is None:
-                return
+                return None, ends
             if target.inside == BETWEEN and state.counts:
-                short, room = short and short - 1, room if room == ENDLESS else room - 1
+                count += 1
             state, at = target, at + 1
             if state.final:
-                if not short and room >= 0:
-                    step.resume(then, at)
-                return
-        if state.need(short) <= min(room, ENDLESS - 1):
-            step.positions.append((Counted(state, short, room) if short or room < ENDLESS else state, then))
+                return None, (at,) if short <= count <= room else ()
+        return self._moved(state, count), ends
 
-    def spread(self, trie: Subtrie, found: Found) -> Subtrie | None:
+    def split(self, trie: Subtrie) -> Split:
         state, short, room = self
-        # No token reaches a bound that is far away, so all such counts share one split.
-        far = short - min(short, trie.shared.trie.longest + len(state.lexeme.machine.overshoots) + 1)
-        short, room = short - far, room - far
-        costs = trie.memo.get((state, short))
-        if costs is None:
-            stays, leaves, worst = state.scan(trie, short)
-            costs = trie.remember((state, short), _Scan(stays.copy(), leaves.copy(), worst), stays.nbytes)
-        key = (state, short, min(room, costs.worst))
-        inside, rest = trie.memo.get(key) or trie.remember(key, costs.split(trie, key[2]))
-        found.sets.append(inside)
-        return rest
+        if short:  # no token reaches a bound that is far away, so all such counts share one split
+            far = max(short - trie.shared.trie.longest - len(state.lexeme.machine.overshoots) - 1, 0)
+            short, room = short - far, room - far
+        split, worst = trie.memo.get((state, short)) or trie.remember((state, short), state.scan(trie, short, ENDLESS))
+        if room >= worst:
+            return split
+        key = (state, short, room)
+        return trie.memo.get(key) or trie.remember(key, state.scan(trie, short, room)[0])
 
-    def collect(self, trie: Subtrie, then: Then, found: Found) -> None:
-        rest = self.spread(trie, found)
-        if rest is not None:
-            found.resume(then, rest)
+    feed, collect = _feed, _collect  # type: ignore[misc]

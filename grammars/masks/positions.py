@@ -1,25 +1,20 @@
 """Where a parse stands, and the two things done from there: read a token, and find every token that can be read.
 
-A position is `(node, then)`: what is being read, and what comes after it. `then` is `(resume, detail, outer)`, and
-`resume(detail, outer)` builds the next positions when they are needed. `outer` holds the `then`s of the enclosing
-level: several, where alternatives share one nested value. All are immutable and compare by value, so equal parses
-meet in one cached state. Every position can be completed, so a token is allowed if any position is left after it.
+A position is `(node, then)`: what is being read, and what comes after it. Nodes are immutable and compare by value.
+Every position can be completed, so a token is allowed if any position is left after it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from functools import cache
 from typing import Any, Protocol
 
 from strictcall.grammars.masks.subtrie import Shared, Subtrie, TokenSet
-from strictcall.grammars.masks.trie import Trie, TrieArrays
+from strictcall.grammars.masks.trie import Trie
 
-Outer = frozenset["Then"]
-Then = tuple[Callable[[Any, Outer], list["Position"]], Any, Outer]
-Position = tuple["Node", Then]
-
-NOWHERE: Outer = frozenset()
+Position = tuple["Node", "Then"]
+Resume = Callable[..., list[Position]]
 
 
 class Node(Protocol):
@@ -28,31 +23,97 @@ class Node(Protocol):
         """Whether states that hold this node are worth caching. Long counts and texts seldom come again."""
 
     def feed(self, at: int, then: Then, step: Step) -> None:
-        """Read `step.data` from `at`. If nothing is left of it, go past this node where that takes no byte."""
+        """Read `step.data` from `at`. With no data at all, go past this node if that takes no byte."""
 
     def collect(self, trie: Subtrie, then: Then, found: Found) -> None:
         """Find the tokens below `trie` that can be read from here."""
 
 
+class Then:
+    """What comes after a node: `resume(detail, outer)`, built once, when a parse or a mask first gets there.
+
+    `outer` is what comes after the enclosing level, so a chain of these is the parser's stack.
+    """
+
+    __slots__ = ("_positions", "detail", "memo", "outer", "resume")
+
+    def __init__(self, resume: Resume, detail: Hashable = None, outer: Any = None) -> None:
+        self.resume, self.detail, self.outer = resume, detail, outer
+        self._positions: list[Position] | None = None
+        self.memo: dict[Hashable, Any] = {}
+
+    def ahead(self) -> list[Position]:
+        positions = self._positions
+        if positions is None:
+            positions = self._positions = self.resume(self.detail, self.outer)
+        return positions
+
+    def given(self, text: bytes | None, keep: bool = True) -> list[Position]:
+        """What comes after a node that records its text. No positions, if that text is refused.
+
+        A mask covers many tokens at once, and passes None: the answer must then allow all that any text would.
+        """
+        positions = self.memo.get(text)
+        if positions is None:
+            positions = self.resume(self.detail, self.outer, text)
+            if keep:
+                self.memo[text] = positions
+        return positions
+
+    def nested(self, resume: Resume, detail: Hashable) -> Then:
+        """The one `Then` of this kind inside this one, so that a loop comes back to states that it has seen."""
+        return self.memo.get((resume, detail)) or self.memo.setdefault((resume, detail), Then(resume, detail, self))
+
+
+def merged(positions: list[Position]) -> tuple[Position, ...]:
+    """One position for each node. Nested alternatives would otherwise multiply."""
+    if len(positions) == 1 or len(dict(positions)) == len(positions):
+        return tuple(positions)
+    thens: dict[Node, list[Then]] = {}
+    for node, then in positions:
+        thens.setdefault(node, []).append(then)
+    return tuple([(node, _joined(each)) for node, each in thens.items()])
+
+
+def _joined(thens: list[Then]) -> Then:
+    """Any of these. Those that differ only in what encloses them become one."""
+    members: dict[Then, None] = {}
+    for then in thens:
+        members |= dict.fromkeys(then.detail if then.resume is _any_of else (then,))  # type: ignore[arg-type]
+    if len(members) == 1:
+        return thens[0]
+    memo, key = min(members, key=id).memo, frozenset(members)
+    if key not in memo:
+        alike: dict[tuple[Resume, Hashable], list[Then]] = {}
+        for member in members:
+            alike.setdefault((member.resume, member.detail), []).append(member)
+        parts = [
+            same[0] if len(same) == 1 else _joined([each.outer for each in same]).nested(*kind)
+            for kind, same in alike.items()
+        ]
+        memo[key] = parts[0] if len(parts) == 1 else Then(_any_of, tuple(parts))
+    return memo[key]
+
+
+def _any_of(members: tuple[Then, ...], outer: None, *text: bytes | None) -> list[Position]:
+    results = (member.given(*text, False) if text else member.ahead() for member in members)  # type: ignore[arg-type]
+    return list(merged([position for positions in results for position in positions]))
+
+
 class Step:
     """The reading of one token's bytes."""
 
-    __slots__ = ("data", "marks", "positions", "resumed")
+    __slots__ = ("data", "marks", "positions")
 
     def __init__(self, positions: Iterable[Position], data: bytes, at: int = 0) -> None:
         self.data = data
         self.positions: list[Position] = []
-        self.marks: list[tuple[Mark, Then, int]] = []
-        self.resumed: set[tuple[Then, int]] = set()
+        self.marks: tuple[tuple[Mark, Then, int], ...] = ()
         for node, then in positions:
             node.feed(at, then, self)
 
-    def resume(self, then: Then, at: int) -> None:
-        """Go on with `then`, as a node has ended before `data[at]`."""
-        if (then, at) in self.resumed:
-            return
-        self.resumed.add((then, at))
-        positions = then[0](then[1], then[2])
+    def go_on(self, positions: list[Position], at: int) -> None:
+        """A node has ended before `data[at]`, and these positions follow it."""
         if 0 < at == len(self.data):
             self.positions += positions
         else:
@@ -63,43 +124,41 @@ class Step:
 class Found:
     """The search for a mask. A doubtful token may or may not be allowed: only reading it will tell."""
 
-    __slots__ = ("_doubtful", "marks", "resumed", "sets", "special", "tokens")
+    __slots__ = ("doubts", "marks", "sets", "special", "thorough", "tokens")
 
-    def __init__(self, positions: Iterable[Position] = (), trie: Any = None) -> None:
+    def __init__(self, positions: Iterable[Position] = (), trie: Any = None, thorough: bool = False) -> None:
+        self.thorough = thorough  # a mark counts even where no token goes past it
         self.sets: list[TokenSet] = []
         self.tokens: list[int] = []
-        self.special: list[int] = []
-        self.marks: list[Subtrie] = []
-        self.resumed: set[tuple[Then, Subtrie]] = set()
-        self._doubtful: Found | None = None
+        self.special = self.doubts = _NO_TOKENS
+        self.marks: tuple[Subtrie, ...] = ()
         for node, then in positions:
             node.collect(trie, then, self)
 
-    @property
-    def doubtful(self) -> Found:
-        if self._doubtful is None:
-            self._doubtful = Found()
-            self._doubtful.marks = self.marks
-        return self._doubtful
-
-    def doubts(self) -> set[int]:
-        return set() if self._doubtful is None else self._doubtful.everything()
-
-    def everything(self) -> set[int]:
-        """Every token that may be allowed."""
-        return self.doubts().union(self.tokens, self.special, *self.sets)
-
-    def resume(self, then: Then, trie: Subtrie) -> None:
-        """Go on with `then`, as a node has ended at `trie`."""
+    def go_on(self, then: Then, trie: Subtrie) -> None:
+        """A node has ended at `trie`. If no token goes further, what follows is not even built."""
         self.sets.append(trie.ends)
-        if (then, trie) not in self.resumed:
-            self.resumed.add((then, trie))
-            for node, then in then[0](then[1], then[2]):
+        if trie.goes_on or self.thorough:
+            for node, after in then.ahead():
+                node.collect(trie, after, self)
+
+    def go_on_from(self, positions: list[Position], trie: Subtrie) -> None:
+        """Likewise for a node that records its text, which may have been refused."""
+        if positions:
+            self.sets.append(trie.ends)
+            for node, then in positions if trie.goes_on or self.thorough else ():
                 node.collect(trie, then, self)
+
+    def everything(self) -> frozenset[int]:
+        """Every token that may be allowed, but for the special ones that surely are."""
+        return self.doubts.union(self.tokens, *self.sets)
+
+
+_NO_TOKENS: frozenset[int] = frozenset()
 
 
 class Mark:
-    """A point that takes no bytes, where the walk stops and tells its caller."""
+    """A point that takes no bytes, where reading stops and tells its caller. A mask passes one that has a meaning."""
 
     lasting = True
 
@@ -107,13 +166,13 @@ class Mark:
         self.meaning = meaning
 
     def feed(self, at: int, then: Then, step: Step) -> None:
-        step.marks.append((self, then, at))
+        step.marks += ((self, then, at),)
 
     def collect(self, trie: Subtrie, then: Then, found: Found) -> None:
         if self.meaning is None:
-            found.marks.append(trie)
+            found.marks += (trie,)
         else:
-            found.resume(then, trie)
+            found.go_on(then, trie)
 
 
 class Special:
@@ -130,34 +189,33 @@ class Special:
 
     def collect(self, trie: Subtrie, then: Then, found: Found) -> None:
         if trie.at_boundary:
-            found.special += self.tokens
+            found.special |= self.tokens
 
 
-def merged(positions: list[Position]) -> tuple[Position, ...]:
-    """Join positions that differ only in what encloses them. Nested alternatives would otherwise multiply."""
-    if len(positions) == 1:
-        return (positions[0],)
-    outers: dict[tuple[Node, Any, Any], Outer] = {}
-    for node, (resume, detail, outer) in positions:
-        known = outers.setdefault((node, resume, detail), outer)
-        if known is not outer:
-            outers[node, resume, detail] = known | outer
-    return tuple([(node, (resume, detail, outer)) for (node, resume, detail), outer in outers.items()])
+def ending_in(node: Node) -> Then:
+    """The bottom of a stack."""
+    return Then(lambda detail, outer: [(node, _NOWHERE)])
 
 
-def leave(outer: Outer) -> list[Position]:
-    """The positions of the enclosing level."""
-    return [position for resume, detail, beyond in outer for position in resume(detail, beyond)]
+_NOWHERE = Then(lambda detail, outer: [])
+
+
+def after_special(positions: Iterable[Position], token: int) -> list[Position]:
+    """The positions after a token that is taken by its id."""
+    waiting = Step(positions, b"").positions
+    return [
+        each for node, then in waiting if isinstance(node, Special) and token in node.tokens for each in then.ahead()
+    ]
 
 
 @cache
-def single_bytes() -> Subtrie:
-    """A vocabulary in which each byte is a token."""
-    return Shared(Trie(TrieArrays.of([bytes([byte]) for byte in range(256)])), 8).root
+def _single_bytes() -> Shared:
+    return Shared(Trie.of([bytes([byte]) for byte in range(256)]))
 
 
 def next_bytes(positions: Iterable[Position]) -> frozenset[int]:
     """Every byte that may come next, and perhaps some that a guard will refuse."""
-    found = Found(positions, single_bytes())
-    found.special.clear()
-    return frozenset(found.everything())
+    shared = _single_bytes()
+    if shared.size > 8 << 20:
+        shared.clear()
+    return Found(positions, shared.root).everything().intersection(range(256))

@@ -1,31 +1,30 @@
-"""Nodes that remember the text which they read, for what no automaton holds.
-
-Each resumes its `then` with the detail `(detail, text)`. A mask covers many tokens at once and cannot know their text,
-so there the text is None: the answer must then allow all that any text would, and what hangs on it is doubtful.
-"""
+"""Nodes that remember the text which they read, for what no automaton holds."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from strictcall.grammars.masks.lexeme import LASTING_LENGTH, Counted, State
-from strictcall.grammars.masks.positions import NOWHERE, Found, Mark, Outer, Position, Step, Then, merged
+from strictcall.grammars.masks.positions import Found, Mark, Position, Step, Then, ending_in, merged
 from strictcall.grammars.masks.subtrie import Subtrie
-from strictcall.grammars.masks.words import Words
+from strictcall.grammars.masks.words import paths
 
-Cursor = State | Counted | Words
+Cursor = State | Counted
+
+_BYTES = (*range(0x21, 0x100), *range(0x21))  # the likely ones first
+_END = Mark()
 
 
 class Fresh(NamedTuple):
-    """A lexeme that must differ from some words: an undeclared key, or a unique item.
+    """A lexeme that its `then` treats alike whatever its text, but for some words: a key, or a unique item.
 
-    `rivals` are the words that begin with `text`, or None while a mask cannot know them. `scarce` says that the
-    words may run out, so that what can follow depends on which one this is.
+    `rivals` is what is left of those words, or None while a mask cannot know them. `then` may refuse them, and must
+    unless the lexeme is endless. `scarce` says that the words may run out, so that what follows depends on this one.
     """
 
     cursor: Cursor
     text: bytes
-    rivals: tuple[bytes, ...] | None
+    rivals: frozenset[bytes] | None
     scarce: bool
 
     @property
@@ -34,9 +33,9 @@ class Fresh(NamedTuple):
 
     def can_differ(self) -> bool:
         """Whether some way on leads to a word that is no rival."""
-        if not self.rivals or self.cursor.endless:
+        if self.cursor.endless or not self.rivals:
             return True
-        pending = [(self.cursor, len(self.text), list(self.rivals))]
+        pending = [(self.cursor, 0, list(self.rivals))]
         while pending:
             cursor, at, rivals = pending.pop()
             by_byte: dict[int, list[bytes]] = {}
@@ -44,7 +43,7 @@ class Fresh(NamedTuple):
                 by_byte.setdefault(rival[at] if at < len(rival) else -1, []).append(rival)
             if cursor.accepting and -1 not in by_byte:
                 return True
-            for byte in {word[0] for word in cursor.words if word} if isinstance(cursor, Words) else _BYTES:
+            for byte in _BYTES:
                 if (target := cursor.step(byte)) is not None:
                     if byte not in by_byte:
                         return True
@@ -52,53 +51,47 @@ class Fresh(NamedTuple):
         return False
 
     def feed(self, at: int, then: Then, step: Step) -> None:
-        cursor, data, rivals = self.cursor, step.data, self.rivals or ()
-        for end in range(at, len(data) + 1):
-            if cursor.accepting and (cursor.final or not data or (end < len(data) and data[end] in cursor.endings)):
-                text = self.text + data[at:end]
-                if text not in rivals:
-                    step.resume((then[0], (then[1], text), then[2]), end)
-                if cursor.final or not data:
-                    return
-            if end < len(data):
-                target = cursor.step(data[end])
-                if target is None:
-                    return
-                cursor = target
-        text = self.text + data[at:]
-        node = Fresh(cursor, text, tuple([rival for rival in rivals if rival.startswith(text)]), self.scarce)
-        if data and node.can_differ():
-            step.positions.append((node, then))
+        cursor, text, rivals, scarce = self
+        data = step.data
+        target, ends = cursor.run(data, at)
+        for end in ends:
+            step.go_on(then.given(text + data[at:end], data[at:end] in (rivals or ())), end)
+        if target is not None:
+            read = data[at:]
+            rests = rivals and frozenset([rival[len(read) :] for rival in rivals if rival.startswith(read)])
+            node = Fresh(target, text + read, rests, scarce)
+            if node.can_differ():
+                step.positions.append((node, then))
 
     def collect(self, trie: Subtrie, then: Then, found: Found) -> None:
         cursor, text, rivals, scarce = self
-        endless = cursor.endless
-        rest = cursor.spread(trie, found if endless or rivals is not None else found.doubtful)
-        for rival in rivals or ():
-            passed, taken = trie.path(rival[len(text) :])
-            if not endless:  # a token on the way to a rival may leave no other way
-                found.doubtful.tokens += passed
-            if taken is not None:
-                if not endless:
-                    found.doubtful.sets.append(taken.ends)
-                rest = rest and rest.without(taken)
+        inside, rest = cursor.split(trie)
+        found.sets.append(inside)
+        if rivals:
+            passed, reached = paths(rivals - {b""} if b"" in rivals else rivals, trie)
+            if b"" in rivals:  # a number may end here
+                reached = [*reached, (b"", trie)]
+            if not cursor.endless:  # a token on the way to a rival may leave no other way
+                found.doubts = found.doubts.union(passed, *[below.ends for word, below in reached if word])
+            for word, below in reached:
+                found.go_on_from(then.given(text + word), below)
+                rest = rest and rest.without(below)
+        elif rivals is None and not cursor.endless:
+            found.doubts = found.doubts.union(inside)
         if rest is not None:
-            (found.doubtful if scarce or rivals is None else found).resume((then[0], (then[1], None), then[2]), rest)
+            if scarce or rivals is None:
+                _doubt_what_follows(then, rest, found)
+            else:
+                found.go_on_from(then.given(None), rest)
 
 
-_BYTES = (*range(0x21, 0x100), *range(0x21))  # the likely ones first
-_END = Mark()
-
-
-def _end(detail: Any, outer: Outer) -> list[Position]:
-    return [(_END, RECORDED)]
-
-
-RECORDED: Then = (_end, None, NOWHERE)
+def value_end() -> Then:
+    """What follows the positions of a `Recorder` or a `Shortcut`."""
+    return ending_in(_END)
 
 
 class Recorder(NamedTuple):
-    """A whole value, which is judged when it ends. Its own positions lead to `RECORDED`."""
+    """A whole value, which its `then` judges when it ends."""
 
     inner: tuple[Position, ...]
     text: bytes = b""
@@ -113,15 +106,46 @@ class Recorder(NamedTuple):
         if len(unfinished) < len(inner.positions):
             ends.add(len(data))
         for end in ends:
-            step.resume((then[0], (then[1], self.text + data[at:end]), then[2]), end)
+            step.go_on(then.given(self.text + data[at:end], False), end)
         if unfinished:
             step.positions.append((Recorder(merged(unfinished), self.text + data[at:]), then))
 
     def collect(self, trie: Subtrie, then: Then, found: Found) -> None:
-        inner = Found(self.inner, trie)
+        inner = Found(self.inner, trie, thorough=True)
         found.sets += inner.sets
         found.tokens += inner.tokens
-        if doubts := inner.doubts():
-            found.doubtful.tokens += doubts
+        found.doubts |= inner.doubts
         for rest in inner.marks:
-            found.doubtful.resume((then[0], (then[1], None), then[2]), rest)
+            _doubt_what_follows(then, rest, found)
+
+
+def _doubt_what_follows(then: Then, trie: Subtrie, found: Found) -> None:
+    following = Found(thorough=found.thorough)
+    following.go_on_from(then.given(None), trie)
+    found.doubts |= following.everything().union(following.special, trie.ends)
+    found.marks += following.marks
+
+
+class Shortcut:
+    """Positions that all grammars have in common, searched once for all. It stands only in masks, never in a parse."""
+
+    lasting = True
+
+    def __init__(self, inner: list[Position]) -> None:
+        self._inner = inner
+
+    def feed(self, at: int, then: Then, step: Step) -> None:
+        raise AssertionError("a parse knows its text, and takes no shortcut")
+
+    def collect(self, trie: Subtrie, then: Then, found: Found) -> None:
+        known = trie.memo.get(self)
+        if known is None:
+            inner, shared = Found(self._inner, trie), trie.shared
+            rest = shared.subtrie([node for mark in inner.marks for node in mark.nodes.tolist()])
+            known = trie.remember(self, (shared.token_set(list(inner.everything())), inner.doubts, rest))
+        inside, doubts, rest = known
+        found.sets.append(inside)
+        if doubts:
+            found.doubts |= doubts
+        if rest is not None:
+            found.go_on(then, rest)

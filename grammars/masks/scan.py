@@ -21,8 +21,16 @@ class Machine(NamedTuple):
     accepting: np.ndarray
     overshoots: np.ndarray
     endings: np.ndarray  # bool [256]: the bytes that may follow a lexeme that only ends by looking ahead
+    slice_columns: np.ndarray
     looks_ahead: bool
     quoted: bool
+
+
+class Scratch(NamedTuple):
+    bits: np.ndarray  # the tokens that stay inside
+    listed: np.ndarray  # the same, if they fit
+    leaves: np.ndarray
+    path: np.ndarray  # state, spelling state and characters, by depth
 
 
 @njit(cache=True, nogil=True)
@@ -46,43 +54,51 @@ def need(machine: Machine, state: int, inside: int, short: int) -> int:
 
 @njit(cache=True, nogil=True)
 def scan(
-    trie: TrieArrays, longest: int, starts: np.ndarray, machine: Machine, state: int, inside: int, short: int
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """Walk below each start node. Gives rows of (token, cost) that stay inside and (node, cost) that leave.
+    trie: TrieArrays, starts: np.ndarray, machine: Machine, state: int, inside: int, short: int, room: int, out: Scratch
+) -> tuple[int, int, int]:
+    """Walk below each start node. Fills `out` with the tokens that stay inside and the nodes that leave.
 
-    A cost is the least room, in characters, that the lexeme's length must still have. Last comes the greatest.
+    Returns how many there are of each, and the most room, in characters, that any of them takes.
     """
     labels, depths, ends, token_starts, tokens = trie.labels, trie.depths, trie.ends, trie.token_starts, trie.tokens
     spelling, columns, moves, overshoots = machine.spelling, machine.columns, machine.moves, machine.overshoots
-    capacity = 1
-    for start in starts:
-        capacity += ends[start] - start + token_starts[ends[start]] - token_starts[start]
-    stays, leaves = np.empty((capacity, 2), np.int32), np.empty((capacity, 2), np.int32)
+    slices_below, accepting, endings, quoted = trie.slices_below, machine.accepting, machine.endings, machine.quoted
+    bits, listed, leaves, path = out
     stayed = left = worst = 0
-    path = np.empty((longest + 1, 3), np.int32)  # state, spelling state and characters, by depth
-    may_end = machine.looks_ahead and inside == BETWEEN and machine.accepting[state] and short == 0
+    undecided = 0xFF
+    if quoted and inside == BETWEEN and starts[0] == ROOT:
+        for index in range(len(machine.slice_columns)):
+            length, cost = _longest_in_slice(machine, index, state, short, room, trie.sliced.shape[1] - 1)
+            undecided ^= (length >= 0) << index
+            if length > 0:
+                stayed, worst, members = stayed + len(listed) + 1, max(worst, cost), trie.sliced[index, length]
+                for offset in range(len(bits)):
+                    bits[offset] |= members[offset]
 
     for start in starts:
-        if may_end and _may_go_on(trie, start, machine.endings):
-            leaves[left, 0], leaves[left, 1] = start, 0
+        may_end = machine.looks_ahead and inside == BETWEEN and accepting[state] and short == 0
+        if may_end and _may_go_on(labels, ends, start, endings):
+            leaves[left] = start
             left += 1
         path[depths[start], 0], path[depths[start], 1], path[depths[start], 2] = state, inside, 0
         node, last = start + 1, ends[start]
         while node < last:
+            if start == ROOT and not slices_below[node] & undecided:
+                node = ends[node]
+                continue
             depth = depths[node]
             at, count = path[depth - 1, 0], path[depth - 1, 2]
             entry = spelling[path[depth - 1, 1], labels[node]]
             if entry <= FIRST_ATOM:
                 at, entry, count = moves[at, columns[FIRST_ATOM - entry]], BETWEEN, count + 1
-            if at < 0 or entry == DEAD:
+            if at < 0 or entry == DEAD or count > room:
                 node = ends[node]
                 continue
-            if (entry == CLOSE or (entry == BETWEEN and not machine.quoted)) and machine.accepting[at]:
+            if (entry == CLOSE or (entry == BETWEEN and not quoted)) and accepting[at]:
                 ended = not machine.looks_ahead
-                if count >= short and (ended or _may_go_on(trie, node, machine.endings)):
-                    leaves[left, 0], leaves[left, 1] = node, count
-                    left += 1
-                    worst = max(worst, count)
+                if count >= short and (ended or _may_go_on(labels, ends, node, endings)):
+                    leaves[left] = node
+                    left, worst = left + 1, max(worst, count)
                 entry = CLOSE if ended else entry
             if entry == CLOSE:
                 node = ends[node]
@@ -93,30 +109,50 @@ def scan(
                     cost = count + lacking + overshoots[min(lacking, len(overshoots) - 1), at]
                 else:
                     cost = count + need(machine, at, entry, lacking)
-                if cost < ENDLESS:
+                if cost <= room:
                     worst = max(worst, cost)
                     for index in range(token_starts[node], token_starts[node + 1]):
-                        stays[stayed, 0], stays[stayed, 1] = tokens[index], cost
+                        bits[tokens[index] >> 3] |= 1 << (tokens[index] & 7)
+                        listed[min(stayed, len(listed) - 1)] = tokens[index]
                         stayed += 1
             path[depth, 0], path[depth, 1], path[depth, 2] = at, entry, count
             node += 1
-    return stays[:stayed], leaves[:left], worst
+    return stayed, left, worst
 
 
 @njit(cache=True, nogil=True)
-def _may_go_on(trie: TrieArrays, node: int, endings: np.ndarray) -> bool:
+def _longest_in_slice(machine: Machine, index: int, state: int, short: int, room: int, most: int) -> tuple[int, int]:
+    """The length up to which all words of a slice stay inside, and the room they take. -1 if length does not decide."""
+    moves, overshoots, touched = machine.moves, machine.overshoots, machine.slice_columns[index]
+    frontier = np.empty((3, len(moves)), np.int32)  # the states before and after a character, and when each was seen
+    for each in range(len(moves)):
+        frontier[2, each] = 0
+    frontier[0, 0], size, worst = state, 1, 0
+    for length in range(1, most + 1):
+        lacking = max(short - length, 0)
+        row, following, fits, fails = min(lacking, len(overshoots) - 1), 0, False, False
+        for slot in range(size):
+            for column in range(len(touched)):
+                if touched[column]:
+                    target = moves[frontier[1 - length % 2, slot], column]
+                    if target < 0 or length + lacking + overshoots[row, target] > room:
+                        fails = True
+                    elif frontier[2, target] != length:
+                        frontier[2, target], frontier[length % 2, following] = length, target
+                        following, fits = following + 1, True
+                        worst = max(worst, length + lacking + overshoots[row, target])
+        if fails:
+            return -1 if fits else length - 1, worst
+        size = following
+    return most, worst
+
+
+@njit(cache=True, nogil=True)
+def _may_go_on(labels: np.ndarray, ends: np.ndarray, node: int, endings: np.ndarray) -> bool:
     """Whether leaving the lexeme here can add anything. At the root, a special token or the end may follow."""
-    for edge in range(trie.child_starts[node], trie.child_starts[node + 1]):
-        if endings[trie.labels[trie.children[edge]]]:
+    child = node + 1
+    while child < ends[node]:
+        if endings[labels[child]]:
             return True
+        child = ends[child]
     return node == ROOT
-
-
-@njit(cache=True, nogil=True)
-def pack(stays: np.ndarray, room: int, size: int) -> np.ndarray:
-    """The bit set, `size` bytes long, of the tokens that cost at most `room`."""
-    bits = np.zeros(size, np.uint8)
-    for row in range(len(stays)):
-        if stays[row, 1] <= room:
-            bits[stays[row, 0] >> 3] |= 1 << (stays[row, 0] & 7)
-    return bits

@@ -23,6 +23,7 @@ ASCII = 128
 class Style(Enum):
     RAW = auto()  # UTF-8
     QUOTED = auto()  # a JSON string, with any escapes
+    PLAIN = auto()  # the same, but with no `\\u` escape for printable ASCII
     CANONICAL = auto()  # a JSON string with one spelling for each character, so that equal strings are equal bytes
 
 
@@ -89,8 +90,12 @@ class _Builder:
             row[lead] = self._entry((lead & (0x3F >> tails)) << (6 * tails), (second, *others))
         return row
 
-    def unicode_escape(self) -> Row:
+    def unicode_escape(self, plain: bool) -> Row:
         row = self._row(0, (_hex(0x1000), *_HEX_TAIL))
+        if plain:
+            after_00 = self._row(0, _HEX_TAIL[1:])
+            after_00 = {byte: entry for byte, entry in after_00.items() if byte not in b"234567"}
+            row[ord("0")] = self.state(self._row(0, _HEX_TAIL) | {ord("0"): self.state(after_00)})
         after_d = self._row(0xD000, (_hex(0x100, 0, 7), *_HEX_TAIL[1:])) | self._row(0x10000, _SURROGATE_PAIR)
         return row | dict.fromkeys(b"dD", self.state(after_d))
 
@@ -130,9 +135,12 @@ def _spelling(cuts: tuple[int, ...], atoms: tuple[int, ...], style: Style) -> Sp
         spellings = {bytes([code]): FIRST_ATOM - code for code in range(ASCII)}
     else:
         spellings = {spell(chr(code))[1:-1]: FIRST_ATOM - code for code in range(ASCII)} | {b'"': CLOSE}
-    if style is Style.QUOTED:
+    if style in (Style.QUOTED, Style.PLAIN):
         spellings = {text: entry for text, entry in spellings.items() if not text.startswith(b"\\u")}
-        spellings |= {b"\\/": FIRST_ATOM - ord("/"), b"\\u": builder.state(builder.unicode_escape())}
+        spellings |= {
+            b"\\/": FIRST_ATOM - ord("/"),
+            b"\\u": builder.state(builder.unicode_escape(style is Style.PLAIN)),
+        }
     between = builder.listed(spellings) | builder.utf8()
     start = BETWEEN if style is Style.RAW else builder.state({ord('"'): BETWEEN})
 

@@ -8,11 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from strictcall.grammars.masks.trie import ROOT, Trie, tokens_at
+from strictcall.grammars.masks.trie import ROOT, Trie
 
 ENTRY_BYTES = 320  # one memo entry, with its key and the objects that it holds
-
-Mask = tuple[memoryview, list[tuple[int, int]]]  # a shared row, and (offset, bit) pairs to set on top of it
 
 
 class TokenSet:
@@ -29,15 +27,19 @@ class TokenSet:
         return iter(np.flatnonzero(np.unpackbits(np.frombuffer(self.bits, np.uint8), bitorder="little")).tolist())
 
 
+NO_TOKENS = TokenSet()
+
+
 class Subtrie:
     """What remains of some tokens once part of them is read: all that lies below some nodes of the trie."""
 
-    def __init__(self, shared: Shared, nodes: np.ndarray) -> None:
-        self.shared, self.nodes = shared, nodes
+    def __init__(self, shared: Shared, nodes: tuple[int, ...]) -> None:
+        self.shared, self.nodes = shared, np.array(nodes, np.int32)
         self.memo: dict[Any, Any] = {}
-        arrays = shared.trie.arrays
-        self.ends = shared.token_set(tokens_at(nodes, arrays.token_starts, arrays.tokens).tolist())
-        self.at_boundary = bool(nodes[0] == ROOT)  # nothing is read yet, so a special token may come instead
+        self.ends = shared.token_set(shared.trie.tokens_at(nodes))
+        self.span = sum(map(shared.trie.ends.__getitem__, nodes)) - sum(nodes)  # these nodes and all below them
+        self.at_boundary = nodes[0] == ROOT  # nothing is read yet, so a special token may come instead
+        self.goes_on = self.at_boundary or self.span > len(nodes)
 
     @cached_property
     def children(self) -> dict[int, list[int]]:
@@ -50,29 +52,26 @@ class Subtrie:
 
     def remember(self, key: Any, value: Any, size: int = 0) -> Any:
         self.shared.size += ENTRY_BYTES + size
-        return self.memo.setdefault(key, value)
+        self.memo[key] = value
+        return value
 
-    def along(self, word: bytes) -> tuple[list[int], list[int]]:
-        """The tokens that end within `word`, and the nodes at its end."""
-        if not word:
-            return [], self.nodes.tolist()
+    def path(self, word: bytes) -> tuple[tuple[int, ...], Subtrie | None]:
+        """The tokens that end within `word`, and what remains of those that reach its end. Remembered as `word`."""
         passed: list[int] = []
-        descend, rest = self.shared.trie.descend, word[1:]
-        reached = [descend(child, rest, passed) for child in self.children.get(word[0], ())]
-        return passed, [node for node in reached if node is not None]
-
-    def path(self, word: bytes) -> tuple[list[int], Subtrie | None]:
-        """The tokens that end within `word`, and what remains of those that reach its end."""
-        path = self.memo.get(word)
-        if path is None:
-            passed, reached = self.along(word)
-            path = self.remember(word, (passed, self.shared.subtrie(reached)), len(word) + 40 * len(passed))
-        return path
+        reached = []
+        for child in self.children[word[0]]:
+            node = self.shared.trie.descend(child, word[1:], passed)
+            if node is not None:
+                reached.append(node)
+        below = self.shared.subtrie(reached) if reached else None
+        return self.remember(word, (tuple(passed), below), len(word) + 40 * len(passed))
 
     def without(self, other: Subtrie) -> Subtrie | None:
-        if other not in self.memo:
-            self.remember(other, self.shared.subtrie(set(self.nodes.tolist()).difference(other.nodes.tolist())))
-        return self.memo.get(other)
+        known = self.memo.get(other)
+        if known is None:
+            rest = set(self.nodes.tolist()).difference(other.nodes.tolist())
+            known = self.remember(other, (self.shared.subtrie(rest),))
+        return known[0]
 
 
 class Shared:
@@ -80,18 +79,18 @@ class Shared:
 
     LISTED = 64  # a larger set is a bit set
 
-    def __init__(self, trie: Trie, words: int) -> None:
-        self.trie, self.row_bytes = trie, 4 * words
+    def __init__(self, trie: Trie) -> None:
+        self.trie, self.row_bytes = trie, trie.row_bytes
         self.clear()
 
     def clear(self) -> None:
         """Start afresh. What is in use stays right, as nothing here ever changes its meaning."""
         self.size = self.reported = 0
         self.loops: dict[Any, set[int]] = {}
-        self._sets: dict[tuple[int, ...] | bytes, TokenSet] = {}
+        self._sets: dict[tuple[int, ...] | bytes, TokenSet] = {(): NO_TOKENS}
         self._rows: dict[tuple[TokenSet, ...], memoryview] = {}
         previous: dict[tuple[int, ...], Subtrie] = getattr(self, "_subtries", {})
-        self.root = Subtrie(self, np.array([ROOT], np.int32))
+        self.root = Subtrie(self, (ROOT,))
         self._subtries: dict[tuple[int, ...], Subtrie] = {(ROOT,): self.root}
         for subtrie in list(previous.values()):
             subtrie.memo.clear()  # memos hold cycles, which would wait for the garbage collector
@@ -103,7 +102,7 @@ class Shared:
         subtrie = self._subtries.get(key)
         if subtrie is None:
             self.size += 3 * ENTRY_BYTES + 48 * len(key)
-            subtrie = self._subtries[key] = Subtrie(self, np.array(key, np.int32))
+            subtrie = self._subtries[key] = Subtrie(self, key)
         return subtrie
 
     def token_set(self, tokens: list[int]) -> TokenSet:

@@ -1,9 +1,12 @@
 """A vocabulary's byte trie as flat arrays."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from strictcall.grammars.masks.slices import sliced
 
 ROOT = 0
 
@@ -18,9 +21,23 @@ class TrieArrays(NamedTuple):
     tokens: np.ndarray
     child_starts: np.ndarray  # likewise for its children
     children: np.ndarray
+    slices_below: np.ndarray  # a bit for each slice that has a token in the node's subtree
+    sliced: np.ndarray
+
+
+class Trie:
+    """The arrays, and views of them that are quick to index from Python."""
+
+    def __init__(self, arrays: TrieArrays) -> None:
+        self.arrays = arrays
+        self.longest, self.row_bytes = int(arrays.depths.max()), arrays.sliced.shape[2]
+        self.ends = arrays.ends.data
+        self._child_labels = arrays.labels[arrays.children].tobytes()
+        self._child_starts, self._children = arrays.child_starts.data, arrays.children.data
+        self._token_starts, self._tokens = arrays.token_starts.data, arrays.tokens.data
 
     @classmethod
-    def of(cls, spellings: list[bytes]) -> "TrieArrays":
+    def of(cls, spellings: list[bytes]) -> Trie:
         """Tokens that spell nothing are left out."""
         order = sorted((token for token, text in enumerate(spellings) if text), key=spellings.__getitem__)
         labels, depths, parents, ends, token_starts = bytearray(1), [0], [-1], [0], [0]
@@ -43,23 +60,21 @@ class TrieArrays(NamedTuple):
         children = np.argsort(parents, kind="stable")[1:]
         child_starts = np.searchsorted(np.array(parents)[children], np.arange(len(labels) + 1))
         columns = (depths, ends, [*token_starts, len(order)], order, child_starts, children)
-        return cls(np.array(labels, np.uint8), *(np.array(column, np.int32) for column in columns))
+        arrays = [np.array(column, np.int32) for column in columns]
 
-
-class Trie:
-    """The arrays, and views of them that are quick to index from Python."""
-
-    def __init__(self, arrays: TrieArrays) -> None:
-        self.arrays = arrays
-        self.longest = int(arrays.depths.max())
-        self._child_labels = arrays.labels[arrays.children].tobytes()
-        self._child_starts, self._children = arrays.child_starts.data, arrays.children.data
-        self._token_starts, self._tokens = arrays.token_starts.data, arrays.tokens.data
+        slices, members = sliced(spellings, (len(spellings) + 31) // 32 * 4)
+        spans = np.stack([arrays[2][:-1], arrays[2][ends]], axis=1).ravel()  # the tokens of each subtree are a run
+        slices_below = np.bitwise_or.reduceat(np.append(slices[order], np.uint8(0)), spans)[::2].copy()
+        return cls(TrieArrays(np.array(labels, np.uint8), *arrays, slices_below, members))  # type: ignore[call-arg]
 
     def edges(self, node: int) -> zip:
         """(byte, child) pairs."""
         first, last = self._child_starts[node], self._child_starts[node + 1]
         return zip(self._child_labels[first:last], self._children[first:last], strict=True)
+
+    def tokens_at(self, nodes: tuple[int, ...]) -> list[int]:
+        starts, tokens = self._token_starts, self._tokens
+        return [token for node in nodes for token in tokens[starts[node] : starts[node + 1]]]
 
     def descend(self, node: int, text: bytes, passed: list[int]) -> int | None:
         """The node that `text` leads to, if any. Adds the tokens on the way, that node's left out, to `passed`."""
@@ -74,16 +89,3 @@ class Trie:
                 return None
             node = children[edge]
         return node
-
-
-@njit(cache=True, nogil=True)
-def tokens_at(nodes: np.ndarray, token_starts: np.ndarray, tokens: np.ndarray) -> np.ndarray:
-    count = 0
-    for node in nodes:
-        count += token_starts[node + 1] - token_starts[node]
-    found = np.empty(count, np.int32)
-    for node in nodes:
-        for index in range(token_starts[node], token_starts[node + 1]):
-            count -= 1
-            found[count] = tokens[index]
-    return found

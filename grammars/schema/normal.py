@@ -26,7 +26,7 @@ from strictcall.grammars.schema.reading import BARE_TYPES, read_schema
 from strictcall.grammars.schema.references import draft_of
 from strictcall.grammars.schema.shapes import Constants, Numbers, Shape, Texts
 
-_INHABITED = frozenset({ANYTHING, *BARE_TYPES.values()})  # these cannot refuse, so they are planned when first used
+INHABITED = frozenset({ANYTHING, *BARE_TYPES.values()})  # these cannot refuse, so they are planned when first used
 
 
 class Guard(NamedTuple):
@@ -42,7 +42,7 @@ class NormalForm:
         self._algebra = Algebra(budget)
         self._plans: dict[Formula, list[Plan]] = {}
         self._planned: dict[Shape, list[Plan]] = {}
-        self._alive: set[Formula] = set(_INHABITED)
+        self._alive: set[Formula] = set(INHABITED)
         self._schema: Any = None
         self._place: Formula = ANYTHING
         try:
@@ -89,7 +89,7 @@ class NormalForm:
 
         pending = [self.root]
         for formula in pending:
-            if formula not in self._plans and formula not in _INHABITED:
+            if formula not in self._plans and formula not in INHABITED:
                 self._place = formula
                 for plan in self._plan(formula):
                     if isinstance(plan, ObjectPlan | ArrayPlan):

@@ -6,7 +6,6 @@ Each plan asks `alive`, the formulas known to have a value, so that what cannot 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cached_property
 from itertools import product
 from math import prod
 from typing import NamedTuple
@@ -16,7 +15,7 @@ from strictcall.grammars.languages import lengths
 from strictcall.grammars.languages.language import Strings
 from strictcall.grammars.languages.lengths import ENDLESS
 from strictcall.grammars.schema.algebra import Algebra
-from strictcall.grammars.schema.containers import Arrays, Objects, Region
+from strictcall.grammars.schema.containers import Arrays, Objects
 from strictcall.grammars.schema.formulas import Formula, Kind
 from strictcall.grammars.schema.shapes import Constants, Numbers, Shape
 
@@ -64,25 +63,25 @@ class ObjectPlan:
                 count += lengths.size(Strings(names)) - sum(map(names.matches, properties))
         return count
 
-    @cached_property
-    def members(self) -> dict[int, tuple[str, Formula]]:
-        usable = [member for member in self.shape.properties.items() if member[1] in self._alive]
-        return {1 << index: member for index, member in enumerate(usable)}
-
-    @cached_property
-    def regions(self) -> list[Region]:
-        return [region for region in self.shape.regions if region.formula in self._alive]
-
-    @cached_property
-    def _required(self) -> int:
-        return sum([bit for bit, (name, _) in self.members.items() if name in self.shape.required])
+    def settle(self) -> None:
+        """Call once `alive` is final. A name that can have no value gets no bit."""
+        members: dict[str, tuple[int, Formula]] = {}
+        alive, names, bit, required = self._alive, self.shape.required, 1, 0
+        for name, formula in self.shape.properties.items():
+            members[name] = (bit if formula in alive else 0, formula)
+            if name in names:
+                required |= bit
+            if formula in alive:
+                bit <<= 1
+        self.members, self._required, self._usable = members, required, bit - 1
+        self.regions = [region for region in self.shape.regions if region.formula in alive]
 
     def choices(self, seen: int, others: int) -> tuple[int, bool, bool]:
         """The bits of the names that may come next, whether an undeclared one may, and whether the object may end."""
         shape, missing = self.shape, self._required & ~seen
         count = seen.bit_count() + others
         has_room = shape.high is None or count + missing.bit_count() < shape.high
-        allowed = (1 << len(self.members)) - 1 - seen if has_room else missing
+        allowed = self._usable - seen if has_room else missing
         return allowed & -allowed if self._ordered else allowed, has_room, not missing and count >= shape.low
 
 
@@ -109,6 +108,7 @@ class ArrayPlan:
         self.start = Tally(0, (0,) * len(contains))
         self._options = [self._item_options(index, algebra) for index in range(self._varied + 1)]
         self._distances: dict[Tally, int] = {}
+        self._last_choices: tuple[Tally | None, list[tuple[Formula, Tally]]] = (None, [])
 
     def _item_options(self, index: int, algebra: Algebra) -> list[tuple[Formula, tuple[bool, ...]]]:
         """An item either counts for a `contains` or not. Only under a maximum must it then fail to match."""
@@ -138,12 +138,13 @@ class ArrayPlan:
 
     def choices(self, tally: Tally) -> list[tuple[Formula, Tally]]:
         """What the next item may be, each with the tally after it."""
-        longest = self._horizon if self.high == ENDLESS else ENDLESS
-        return [
-            (formula, Tally(min(after.length, longest), after.counts))
-            for formula, after in self._moves(tally)
-            if self._can_finish(after)
-        ]
+        known, choices = self._last_choices
+        if tally != known:
+            longest = self._horizon if self.high == ENDLESS else ENDLESS
+            moves = [move for move in self._moves(tally) if self._can_finish(move[1])]
+            choices = [(formula, Tally(min(after.length, longest), after.counts)) for formula, after in moves]
+            self._last_choices = tally, choices
+        return choices
 
     def _moves(self, tally: Tally) -> Iterable[tuple[Formula, Tally]]:
         for formula, hits in self._options[min(tally.length, self._varied)]:
