@@ -1,5 +1,6 @@
 """The one object that a server talks to: it prepares conversations, which then stream events."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -49,6 +50,8 @@ class Model:
         cls, name: str, settings: ModelSettings | None = None, progress: Callable[[str], None] = lambda _: None
     ) -> "Model":
         """Loads a hub name or a folder, telling `progress` of each step. Raises `LoadError`."""
+        # transformers would fetch compiled kernels from the hub and run them. Some versions read this on import.
+        os.environ.setdefault("USE_HUB_KERNELS", "0")
         progress("Importing torch and transformers")  # It takes seconds, and nothing else needs them.
         from strictcall.models import loading
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from strictcall.grammars.description import (
+from strictcall.grammars import (
     Capture,
     Choice,
     Description,

@@ -120,6 +120,15 @@ def test_chunks_and_reused_prefixes_give_the_logits_of_one_plain_pass(start, kin
     assert max(map(len, network.passes)) == 8 or kind == "mamba"
 
 
+def test_a_model_that_loses_its_state_is_refused():
+    class Forgetful(Network):
+        def forward(self, tokens, position, state):
+            return super().forward(tokens, position, None)
+
+    with pytest.raises(ValueError, match="keeps its state"):
+        Forgetful(tiny_model("llama"))
+
+
 def test_jobs_at_once_give_what_they_give_alone(start):
     jobs = [job(PROMPT[: 5 + 4 * n], temperature=n % 2, seed=n, max_tokens=3 + n) for n in range(7)]
     alone, _ = start(prefix_cache_bytes=0)

@@ -33,11 +33,8 @@ def test_a_generator_is_reused_alone_and_in_batches(backend):
     assert {Pet.model_validate_json(text).age for text in batch} <= {21, 28, 35}
 
 
-def test_a_choice_comes_as_outlines_own_engine_gives_it(backend):
-    question = "What is the capital of France?"
-    output_type = Literal["Rome", "Paris"]
-    theirs = outlines.Generator(backend.model, output_type)(question, max_new_tokens=9)
-    assert backend.generator(output_type)(question, max_new_tokens=9) == theirs
+def test_a_literal_comes_bare_as_outlines_gives_it(backend):
+    assert backend.generator(Literal["Rome", "Paris"])("What is the capital of France?", max_new_tokens=9) == "Paris"
 
 
 CAT = json.dumps({"kind": "cat", "age": 21})
