@@ -1,6 +1,6 @@
 """A cached compiler from JSON Schemas to token-level grammars."""
 
-from strictcall.grammars.compiler import Compiler, check, warm_up
+from strictcall.grammars.compiler import Compiler, check
 from strictcall.grammars.composition import Closed, Opened
 from strictcall.grammars.description import (
     Capture,
@@ -17,6 +17,7 @@ from strictcall.grammars.description import (
 from strictcall.grammars.errors import SchemaError
 from strictcall.grammars.grammar import Grammar, Matcher
 from strictcall.grammars.reader import Piece, Reader, Written
+from strictcall.grammars.rehearsal import warm_up
 from strictcall.grammars.schema.normal import Guard
 from strictcall.grammars.vocabulary import Vocabulary
 

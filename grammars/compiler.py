@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Hashable
-from functools import cache
+from dataclasses import dataclass
 from threading import Lock
 from typing import Any
 
@@ -12,27 +12,40 @@ from strictcall.grammars.composition import Composer
 from strictcall.grammars.description import Description, Schema, SchemaOptions
 from strictcall.grammars.grammar import Grammar
 from strictcall.grammars.jsontext import dump_schema
-from strictcall.grammars.languages import patterns
 from strictcall.grammars.masks.subtrie import Shared
-from strictcall.grammars.schema.budget import Budget
-from strictcall.grammars.schema.normal import Guard, NormalForm
+from strictcall.grammars.rehearsal import quieten_collector, rehearse
+from strictcall.grammars.schema.normal import Guard
 from strictcall.grammars.vocabulary import Vocabulary
 
 _PLAIN = SchemaOptions()
 _BYTES_PER_WORK = 400
+_NEWCOMERS = 2
+
+
+@dataclass(slots=True)
+class _Account:
+    key: Hashable = None
+    compiled: int = 0
+    grown: int = 0
 
 
 class Compiler:
-    """Thread-safe. Half of `cache_bytes` is for the grammars, least recently used out first; half for what they share."""
+    """Thread-safe. Half of `cache_bytes` is for the grammars, least recently used out first; half for what they share.
+
+    Most schemas never come again, and their states would only burden the garbage collector. So a grammar forgets its
+    states once, when a few newer ones have been compiled. It stays compiled, and keeps those that it builds later.
+    """
 
     def __init__(self, vocabulary: Vocabulary, cache_bytes: int = 512 << 20) -> None:
         self.vocabulary, self.cache_bytes = vocabulary, cache_bytes
         self._shared = Shared(vocabulary.trie)
         self._lock = Lock()
         self._grammars: dict[Hashable, Grammar] = {}
-        self._sizes: OrderedDict[Grammar, tuple[Hashable, int]] = OrderedDict()
+        self._accounts: OrderedDict[Grammar, _Account] = OrderedDict()
+        self._newcomers: deque[Grammar] = deque()
         self._size = 0
-        warm_up()
+        quieten_collector()
+        rehearse(lambda schema: Grammar(Composer(schema), vocabulary, self._shared, lambda grammar, growth: None))
 
     @property
     def used_bytes(self) -> int:
@@ -53,44 +66,52 @@ class Compiler:
         with self._lock:
             grammar = self._grammars.get(key)
             if grammar is not None:
-                self._sizes.move_to_end(grammar)
+                self._accounts.move_to_end(grammar)
             return grammar
 
     def _compile(self, key: Hashable, description: Description) -> Grammar:
         composer = Composer(description)  # outside the lock, so that a slow compile holds up no one
         grammar = Grammar(composer, self.vocabulary, self._shared, self._charge)
+        size = 4000 + 12 * composer.text_bytes + _BYTES_PER_WORK * composer.work
         with self._lock:
-            if key in self._grammars:
-                return self._grammars[key]
-            self._grammars[key] = grammar
-            self._sizes[grammar] = (key, 0)
-        self._charge(grammar, 4000 + 12 * composer.text_bytes + _BYTES_PER_WORK * composer.work)
-        return grammar
+            known = self._grammars.setdefault(key, grammar)
+            if known is grammar:
+                self._accounts[grammar] = _Account(key, size)
+                self._size += size
+                self._newcomers.append(grammar)
+                if len(self._newcomers) > _NEWCOMERS:
+                    self._shrink(self._newcomers.popleft())
+                self._keep_within_cap()
+        return known
 
     def _charge(self, grammar: Grammar, growth: int) -> None:
         """A grammar that is still in use after its eviction is charged anew, so that it cannot grow without end."""
         with self._lock:
-            key, size = self._sizes.pop(grammar, (None, 0))
-            self._sizes[grammar] = (key, size + growth)
+            self._accounts.setdefault(grammar, _Account()).grown += growth
+            self._accounts.move_to_end(grammar)
             self._size += growth
-            if self._shared.size > self.cache_bytes // 2:
-                self._shared.clear()
-                for each in self._sizes:  # their masks would keep the shared rows alive
-                    each.forget()
-            self._shared.reported = self._shared.size
-            while self._size > self.cache_bytes // 2:
-                oldest, (key, size) = self._sizes.popitem(last=False)
-                self._grammars.pop(key, None)
-                self._size -= size
-                oldest.forget()
+            self._keep_within_cap()
+
+    def _shrink(self, grammar: Grammar) -> None:
+        grammar.forget()
+        if account := self._accounts.get(grammar):
+            self._size -= account.grown
+            account.grown = 0
+
+    def _keep_within_cap(self) -> None:
+        if self._shared.size > self.cache_bytes // 2:
+            self._shared.clear()
+            for grammar in self._accounts:  # their masks would keep the shared rows alive
+                self._shrink(grammar)
+        self._shared.reported = self._shared.size
+        while self._size > self.cache_bytes // 2:
+            grammar = next(iter(self._accounts))
+            self._shrink(grammar)
+            account = self._accounts.pop(grammar)
+            self._grammars.pop(account.key, None)
+            self._size -= account.compiled
 
 
-def check(schema: Schema) -> list[Guard]:
+def check(description: Description) -> list[Guard]:
     """Compile without a vocabulary, and list the keywords that need a guard. Raises `SchemaError`."""
-    return NormalForm(schema, Budget()).guards()
-
-
-@cache
-def warm_up() -> None:
-    """Compile the kernels, or load them from Numba's cache, so that no request waits for that."""
-    patterns.warm_up()
+    return Composer(description).guards()

@@ -28,7 +28,7 @@ from strictcall.grammars.masks.positions import Mark, Position, Special, Then, m
 from strictcall.grammars.masks.spelling import Style
 from strictcall.grammars.masks.words import Words
 from strictcall.grammars.schema.budget import Budget
-from strictcall.grammars.schema.normal import NormalForm
+from strictcall.grammars.schema.normal import Guard, NormalForm
 
 Enter = Callable[[Then], list[Position]]
 
@@ -44,21 +44,29 @@ class Closed:
 
 
 class Composer:
-    """Builds a description twice from the same schemas: bare for masks, and with marks at its captures for readers."""
+    """Compiles a description's schemas, once. It can then build it bare, for masks, or with marks at its captures."""
 
     def __init__(self, description: Description) -> None:
         self._description = description
-        self.normal_forms: dict[tuple[str, SchemaOptions], NormalForm] = {}
+        self._encodings: dict[tuple[str, SchemaOptions], JsonEncoding] = {}
         self.work = self.text_bytes = 0
         self.token_ids: set[int] = set()
+        self.enter = self._part(description, False)
 
-    def build(self, with_captures: bool) -> Enter:
-        return self._part(self._description, with_captures)
+    def enter_with_captures(self, then: Then) -> list[Position]:
+        return self._part(self._description, True)(then)
+
+    def guards(self) -> list[Guard]:
+        return [guard for encoding in self._encodings.values() for guard in encoding.normal.guards()]
+
+    def forget(self) -> None:
+        for encoding in self._encodings.values():
+            encoding.forget()
 
     def _part(self, part: Description, with_captures: bool) -> Enter:
         match part:
             case Schema():
-                return JsonEncoding(self._normal_form(part)).enter
+                return self._encoding(part).enter
             case Text():
                 return _single(Words(frozenset([part.text.encode()]))) if part.text else _Sequence([]).enter
             case Token():
@@ -84,14 +92,15 @@ class Composer:
                 return _Sequence([opened, body, closed]).enter if with_captures else body
         assert_never(part)
 
-    def _normal_form(self, schema: Schema) -> NormalForm:
+    def _encoding(self, schema: Schema) -> JsonEncoding:
         key = (schema.text, schema.options)
-        if key not in self.normal_forms:
+        encoding = self._encodings.get(key)
+        if encoding is None:
             budget = Budget(self.work)
-            self.normal_forms[key] = NormalForm(schema, budget)
+            encoding = self._encodings[key] = JsonEncoding(NormalForm(schema, budget))
             self.work += budget.spent
             self.text_bytes += len(schema.text)
-        return self.normal_forms[key]
+        return encoding
 
 
 def _single(node: Any) -> Enter:

@@ -62,7 +62,8 @@ class Grammar:
 
     def first_positions(self, with_captures: bool = False) -> tuple[Position, ...]:
         """Built anew, with nothing cached behind them."""
-        return merged(self._composer.build(with_captures)(ending_in(self._stop)))
+        enter = self._composer.enter_with_captures if with_captures else self._composer.enter
+        return merged(enter(ending_in(self._stop)))
 
     def forget(self) -> None:
         """Drop all that parses have built. Matchers that hold some of it go on unharmed."""
@@ -70,6 +71,16 @@ class Grammar:
         self._start, self._first_with_captures = None, ()
         for state in list(states.values()):
             state.next.clear()
+            for _, then in state.positions:
+                then.forget()
+        self._composer.forget()
+
+    def visit(self, text: bytes) -> None:
+        """Find the mask at each byte of a text."""
+        positions = self.first_positions()
+        for byte in text:
+            self.mask(State(positions))
+            positions = merged(Step(positions, bytes([byte])).positions)
 
     def _state(self, positions: tuple[Position, ...]) -> State:
         state = self._states.get(positions)

@@ -18,8 +18,18 @@ from strictcall.grammars.masks.spelling import Style
 from strictcall.grammars.masks.words import Words
 from strictcall.grammars.schema.budget import Budget
 from strictcall.grammars.schema.formulas import ANYTHING, NEVER, Formula
-from strictcall.grammars.schema.normal import INHABITED, NormalForm, is_plain
-from strictcall.grammars.schema.plans import ArrayPlan, ObjectPlan, Plan, Spelled, Tally
+from strictcall.grammars.schema.normal import NormalForm
+from strictcall.grammars.schema.planner import INHABITED
+from strictcall.grammars.schema.plans import (
+    ArrayPlan,
+    Members,
+    ObjectPlan,
+    Plan,
+    Spelled,
+    Tally,
+    count_values,
+    is_plain,
+)
 from strictcall.grammars.schema.shapes import Constants
 
 _GAP = r"[ \t]{0,8}((\r?\n){1,2}[ \t]{0,64})?"  # room for any usual layout, and none to run away in
@@ -70,6 +80,9 @@ class JsonEncoding:
         self._entries: dict[Formula, list[Entry]] = {}
         self._entry_of: dict[Plan, Entry] = {}
 
+    def forget(self) -> None:
+        self._entries, self._entry_of = {}, {}
+
     def enter(self, then: Then) -> list[Position]:
         value = Then(self.value, self.normal.root, then)
         return value.ahead() if self.marks.lead is None else [(self.marks.lead, value)]
@@ -110,12 +123,11 @@ class JsonEncoding:
         if isinstance(plan, Spelled):
             is_plain = self.normal.options.plain_escapes and not plan.strings.language.is_everything
             return _lexeme(plan, plan.strings, Style.PLAIN if is_plain else Style.QUOTED), None
-        if plan not in self._entry_of:
-            if isinstance(plan, ObjectPlan):
-                self._entry_of[plan] = self.marks.open_object, _Object(plan, self).opened
-            else:
-                self._entry_of[plan] = self.marks.open_array, _Array(plan, self).opened
-        return self._entry_of[plan]
+        if plan in (known := self._entry_of):
+            return known[plan]
+        if isinstance(plan, ObjectPlan):
+            return known.setdefault(plan, (self.marks.open_object, _Object(plan, self).opened))
+        return known.setdefault(plan, (self.marks.open_array, _Array(plan, self).opened))
 
 
 @cache
@@ -162,12 +174,12 @@ class _Object:
     """Keys are spelled without their opening quote, which is punctuation."""
 
     def __init__(self, plan: ObjectPlan, encoding: JsonEncoding) -> None:
-        self._plan, self._encoding, self._marks = plan, encoding, encoding.marks
-        plan.settle()
-        self._members = {spell(name)[1:]: member for name, member in plan.members.items()}
+        self._plan = members = Members(plan)
+        self._encoding, self._marks = encoding, encoding.marks
+        self._members = {spell(name)[1:]: (members.bits[name], each) for name, each in plan.shape.properties.items()}
         self._declared = frozenset(self._members)
-        self._regions = [(*_key_start(names), formula) for names, formula in plan.regions]
-        self._takes_any_name = bool(plan.regions) and plan.regions[0].names is EVERYTHING
+        self._regions = [(*_key_start(names), formula) for names, formula in members.regions]
+        self._takes_any_name = bool(members.regions) and members.regions[0].names is EVERYTHING
 
     def opened(self, detail: None, outer: Then) -> list[Position]:
         return self._after_member((0, _NOTHING_WRITTEN), outer)
@@ -271,7 +283,7 @@ class _Array:
         plans = normal.plans(formula)
         words = encoding.spellings([plan for plan in plans if isinstance(plan, Constants)])
         lexemes = [plan for plan in plans if isinstance(plan, Spelled) and is_plain(plan)]
-        cursors = [_lexeme(plan, normal.unique_strings(plan), Style.CANONICAL) for plan in lexemes]
+        cursors = [_lexeme(plan, plan.distinct_strings, Style.CANONICAL) for plan in lexemes]
         others = encoding.entries([plan for plan in plans if not is_plain(plan)])
         self._unique_items[formula] = words, cursors, [_recorder(others)] if others else []
         return self._unique_items[formula]
@@ -281,7 +293,7 @@ class _Array:
         """Whether items may run out, or a mask could take a used constant for unused."""
         normal = self._encoding.normal
         plans = [plan for formula in self._plan.children() for plan in normal.plans(formula)]
-        return len(plans) > 1 or any(normal.size(formula) < ENDLESS for formula in self._plan.children())
+        return len(plans) > 1 or any(count_values(formula, normal.plans) < ENDLESS for formula in self._plan.children())
 
     def _after_unique(self, detail: tuple[Tally, Written], outer: Then, text: bytes | None) -> list[Position]:
         tally, used = detail

@@ -64,6 +64,14 @@ class Then:
         """The one `Then` of this kind inside this one, so that a loop comes back to states that it has seen."""
         return self.memo.get((resume, detail)) or self.memo.setdefault((resume, detail), Then(resume, detail, self))
 
+    def forget(self) -> None:
+        """Drop what is built here and further out. Loops make cycles, which would wait for the garbage collector."""
+        then: Then | None = self
+        while then is not None and (then is self or then.memo):
+            then._positions = None
+            then.memo.clear()
+            then = then.outer
+
 
 def merged(positions: list[Position]) -> tuple[Position, ...]:
     """One position for each node. Nested alternatives would otherwise multiply."""
@@ -83,7 +91,8 @@ def _joined(thens: list[Then]) -> Then:
     if len(members) == 1:
         return thens[0]
     memo, key = min(members, key=id).memo, frozenset(members)
-    if key not in memo:
+    joined = memo.get(key)
+    if joined is None:
         alike: dict[tuple[Resume, Hashable], list[Then]] = {}
         for member in members:
             alike.setdefault((member.resume, member.detail), []).append(member)
@@ -91,8 +100,8 @@ def _joined(thens: list[Then]) -> Then:
             same[0] if len(same) == 1 else _joined([each.outer for each in same]).nested(*kind)
             for kind, same in alike.items()
         ]
-        memo[key] = parts[0] if len(parts) == 1 else Then(_any_of, tuple(parts))
-    return memo[key]
+        joined = memo[key] = parts[0] if len(parts) == 1 else Then(_any_of, tuple(parts))
+    return joined
 
 
 def _any_of(members: tuple[Then, ...], outer: None, *text: bytes | None) -> list[Position]:

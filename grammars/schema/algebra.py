@@ -27,6 +27,7 @@ from strictcall.grammars.schema.formulas import (
     Not,
     OneOf,
     Reference,
+    resolved,
 )
 from strictcall.grammars.schema.shapes import Constants, Numbers, Shape, Texts, other_strings
 
@@ -81,22 +82,23 @@ class Algebra:
         return self._languages[first, second]
 
     def shapes(self, formula: Formula) -> list[Shape]:
-        while isinstance(formula, Reference):
-            formula = formula.target
+        formula = resolved(formula)
         if isinstance(formula, Leaf):
             return list(formula.shapes.values())
         if formula not in self._shapes:
             self._unfinished.add(formula)
+            starts, parts = WHOLE, (formula,)
+            if type(formula) is AllOf and formula.parts and type(formula.parts[0]) is Leaf:  # it may rule kinds out
+                starts, parts = formula.parts[0].shapes, formula.parts[1:]  # type: ignore[assignment]
             try:
-                self._shapes[formula] = [shape for whole in WHOLE.values() for shape in self.fold(whole, [formula])]
+                self._shapes[formula] = [shape for start in starts.values() for shape in self.fold(start, parts)]
             finally:
                 self._unfinished.discard(formula)
         return self._shapes[formula]
 
     def is_void(self, formula: Formula) -> bool:
         """Whether surely nothing satisfies it. Within a recursion, that is left open."""
-        while isinstance(formula, Reference):
-            formula = formula.target
+        formula = resolved(formula)
         return formula not in self._unfinished and not self.shapes(formula)
 
     def fold(self, shape: Shape, formulas: Iterable[Formula]) -> list[Shape]:
@@ -208,7 +210,7 @@ class Algebra:
 
         def tagged(shape: Shape) -> dict[str, list[Hashable]]:
             members = shape.properties.items() if isinstance(shape, Objects) else ()
-            leaves = {name: f for name, f in members if name in shape.required and not self._is_unfinished(f)}  # type: ignore[attr-defined]
+            leaves = {name: f for name, f in members if name in shape.required and resolved(f) not in self._unfinished}  # type: ignore[attr-defined]
             return {name: tags for name, formula in leaves.items() if (tags := values(self.shapes(formula)))}
 
         if not shapes or shapes[0].kind != "object":
@@ -217,11 +219,6 @@ class Algebra:
         best = Counter((name, frozenset(tags)) for each in members for name, tags in each.items())
         name = next(iter(Counter(name for name, _ in best).most_common(1)), ("",))[0]
         return [each.get(name, []) for each in members]
-
-    def _is_unfinished(self, formula: Formula) -> bool:
-        while isinstance(formula, Reference):
-            formula = formula.target
-        return formula in self._unfinished
 
     def _meet(self, shape: Shape, other: Shape, leaf: Formula | None = None) -> list[Shape]:
         if other is WHOLE[shape.kind]:

@@ -131,3 +131,18 @@ DOUBTFUL.negation = DOUBTFUL
 ANYTHING = AllOf(())
 NEVER = AnyOf(())
 ANYTHING.negation, NEVER.negation = NEVER, ANYTHING
+
+
+def resolved(formula: Formula) -> Formula:
+    while type(formula) is Reference:
+        formula = formula.target
+    return formula
+
+
+def in_place(formula: Formula) -> list[Formula]:
+    """The formula, and all within it that speak of the same value."""
+    found, seen = [formula], {formula}
+    for each in found:
+        found += [operand for operand in each.operands() if operand not in seen]
+        seen.update(each.operands())
+    return found

@@ -5,15 +5,18 @@ Each plan asks `alive`, the formulas known to have a value, so that what cannot 
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
+from functools import partial
 from itertools import product
 from math import prod
+from operator import add
 from typing import NamedTuple
 
 from strictcall.grammars.errors import TooLarge
 from strictcall.grammars.languages import lengths
 from strictcall.grammars.languages.language import Strings
 from strictcall.grammars.languages.lengths import ENDLESS
+from strictcall.grammars.languages.numbers import number_strings
 from strictcall.grammars.schema.algebra import Algebra
 from strictcall.grammars.schema.containers import Arrays, Objects
 from strictcall.grammars.schema.formulas import Formula, Kind
@@ -33,13 +36,16 @@ class Spelled:
     def is_integer(self) -> bool:
         return isinstance(self.shape, Numbers) and any(step % 1 == 0 for step in self.shape.rule.multiple_of)
 
+    @property
+    def distinct_strings(self) -> Strings:
+        """Spellings for an item that must differ from others, which for an integer has no fraction."""
+        shape = self.shape
+        return number_strings(shape.rule, True) if isinstance(shape, Numbers) and self.is_integer else self.strings
+
 
 class ObjectPlan:
-    """Each declared name has a bit. The state of an object is the bits written so far, and a count of other keys."""
-
     def __init__(self, shape: Objects, alive: set[Formula], ordered: bool) -> None:
-        self.shape, self.guards, self._alive = shape, shape.guards, alive
-        self._ordered = ordered and len(shape.required) == len(shape.properties)
+        self.shape, self.guards, self.alive, self.ordered = shape, shape.guards, alive, ordered
 
     def children(self) -> Iterable[Formula]:
         return [*self.shape.properties.values(), *[region.formula for region in self.shape.regions]]
@@ -49,7 +55,7 @@ class ObjectPlan:
 
     def is_viable(self) -> bool:
         shape = self.shape
-        if not self._alive.issuperset(self.needs()):
+        if not self.alive.issuperset(self.needs()):
             return False
         if shape.high is not None and max(shape.low, len(shape.required)) > shape.high:
             return False
@@ -57,23 +63,25 @@ class ObjectPlan:
 
     def most_members(self) -> int:
         properties = self.shape.properties
-        count = sum(formula in self._alive for formula in properties.values())
+        count = sum(formula in self.alive for formula in properties.values())
         for names, formula in self.shape.regions:
-            if formula in self._alive:
+            if formula in self.alive:
                 count += lengths.size(Strings(names)) - sum(map(names.matches, properties))
         return count
 
-    def settle(self) -> None:
-        """Call once `alive` is final. A name that can have no value gets no bit."""
-        members: dict[str, tuple[int, Formula]] = {}
-        alive, names, bit, required = self._alive, self.shape.required, 1, 0
+
+class Members:
+    """Each declared name has a bit. The state of an object is the bits written so far, and a count of other keys."""
+
+    def __init__(self, plan: ObjectPlan) -> None:
+        self.shape, alive = plan.shape, plan.alive
+        self._ordered = plan.ordered and len(self.shape.required) == len(self.shape.properties)
+        self.bits: dict[str, int] = {}  # 0 for a name that can have no value
+        bit = 1
         for name, formula in self.shape.properties.items():
-            members[name] = (bit if formula in alive else 0, formula)
-            if name in names:
-                required |= bit
-            if formula in alive:
-                bit <<= 1
-        self.members, self._required, self._usable = members, required, bit - 1
+            self.bits[name] = bit if formula in alive else 0
+            bit <<= formula in alive
+        self._usable, self._required = bit - 1, sum(map(self.bits.__getitem__, self.shape.required))
         self.regions = [region for region in self.shape.regions if region.formula in alive]
 
     def choices(self, seen: int, others: int) -> tuple[int, bool, bool]:
@@ -94,9 +102,10 @@ class Tally(NamedTuple):
 
 class ArrayPlan:
     def __init__(self, shape: Arrays, alive: set[Formula], algebra: Algebra) -> None:
-        self.shape, self.guards, self._alive = shape, shape.guards, alive
+        self.shape, self.guards, self.alive = shape, shape.guards, alive
         self.high = ENDLESS if shape.high is None else shape.high
         self._contains = contains = [each for each in shape.contains if each.low or each.high is not None]
+        self._lows = [each.low for each in contains]
         self._caps = [each.low if each.high is None else each.high for each in contains]
         self._varied = max([len(shape.prefix), *[each.start for each in contains]])  # from here on, items are alike
         self._horizon = max(self._varied, shape.low)
@@ -112,6 +121,8 @@ class ArrayPlan:
 
     def _item_options(self, index: int, algebra: Algebra) -> list[tuple[Formula, tuple[bool, ...]]]:
         """An item either counts for a `contains` or not. Only under a maximum must it then fail to match."""
+        if not self._contains:
+            return [(self.shape.item(index), ())]
         options = []
         for hits in product(*[(False, True) if index >= each.start else (False,) for each in self._contains]):
             formula = self.shape.item(index)
@@ -127,14 +138,16 @@ class ArrayPlan:
     def needs(self) -> list[Formula]:
         return [self.shape.item(index) for index in range(min(self.shape.low, len(self.shape.prefix) + 1))]
 
+    def limit_length(self, most: int) -> None:
+        self.high = min(self.high, most)
+
     def is_viable(self) -> bool:
-        self._distances.clear()
-        return self._can_finish(self.start)
+        viable = self._can_finish(self.start)
+        self._distances.clear()  # more may come alive
+        return viable
 
     def may_end(self, tally: Tally) -> bool:
-        return tally.length >= self.shape.low and all(
-            count >= each.low for count, each in zip(tally.counts, self._contains, strict=True)
-        )
+        return tally.length >= self.shape.low and all(map(int.__ge__, tally.counts, self._lows))
 
     def choices(self, tally: Tally) -> list[tuple[Formula, Tally]]:
         """What the next item may be, each with the tally after it."""
@@ -148,8 +161,8 @@ class ArrayPlan:
 
     def _moves(self, tally: Tally) -> Iterable[tuple[Formula, Tally]]:
         for formula, hits in self._options[min(tally.length, self._varied)]:
-            counts = tuple([count + hit for count, hit in zip(tally.counts, hits, strict=True)])
-            if formula in self._alive and all(map(int.__le__, counts, self._caps)):
+            counts = hits and tuple(map(add, tally.counts, hits))
+            if formula in self.alive and all(map(int.__le__, counts, self._caps)):
                 yield formula, Tally(tally.length + 1, counts)
 
     def _can_finish(self, tally: Tally) -> bool:
@@ -161,7 +174,7 @@ class ArrayPlan:
             return 0
         if not self._contains:
             needed = self._options[min(tally.length, self._varied) : self.shape.low]
-            return self.shape.low - tally.length if all(each[0][0] in self._alive for each in needed) else ENDLESS
+            return self.shape.low - tally.length if all(each[0][0] in self.alive for each in needed) else ENDLESS
         tally = Tally(min(tally.length, self._horizon), tally.counts)
         if tally not in self._distances:
             self._distances[tally] = ENDLESS  # an item that changes nothing brings the end no nearer
@@ -171,3 +184,34 @@ class ArrayPlan:
 
 
 Plan = Constants | Spelled | ObjectPlan | ArrayPlan
+
+
+def is_plain(plan: Plan) -> bool:
+    """Whether equal values are equal text, so that repeats can be steered around as they are written."""
+    if isinstance(plan, Spelled):
+        return not plan.guards and (plan.kind == "string" or plan.is_integer)
+    return isinstance(plan, Constants)
+
+
+def count_values(formula: Formula, plans_of: Callable[[Formula], list[Plan]], depth: int = 3) -> int:
+    """At least the number of values that satisfy the formula, up to ENDLESS."""
+    if not depth:
+        return ENDLESS
+    inner = partial(count_values, plans_of=plans_of, depth=depth - 1)
+    total, constants = 0, set[Hashable]()
+    for plan in plans_of(formula):
+        if isinstance(plan, Constants):
+            constants.update((plan.kind, value) for value in plan.identities)
+        elif isinstance(plan, Spelled):
+            total += lengths.size(plan.distinct_strings)
+        elif isinstance(plan, ObjectPlan) and not plan.shape.regions:
+            members = plan.shape.properties.items()
+            total += prod(inner(each) + (name not in plan.shape.required) for name, each in members)
+        elif isinstance(plan, ArrayPlan) and plan.high <= 8:
+            sizes = [inner(plan.shape.item(index)) for index in range(plan.high)]
+            total += sum(prod(sizes[:length]) for length in range(plan.shape.low, plan.high + 1))
+        else:
+            return ENDLESS
+        if total >= ENDLESS:
+            break
+    return min(total + len(constants), ENDLESS)

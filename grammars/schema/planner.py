@@ -1,0 +1,167 @@
+"""Plans every formula that the root can reach, and keeps the plans that can be finished."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from strictcall.grammars.description import SchemaOptions
+from strictcall.grammars.errors import KeywordError, TooLarge
+from strictcall.grammars.languages import lengths
+from strictcall.grammars.languages.numbers import number_strings
+from strictcall.grammars.schema.algebra import Algebra, exact_shapes
+from strictcall.grammars.schema.budget import Budget, OverBudget
+from strictcall.grammars.schema.containers import Arrays, Listing, Objects, Region
+from strictcall.grammars.schema.formulas import ANYTHING, DOUBTFUL, NEVER, AnyOf, Formula, Leaf, in_place
+from strictcall.grammars.schema.plans import ArrayPlan, ObjectPlan, Plan, Spelled, count_values
+from strictcall.grammars.schema.reading import BARE_TYPES
+from strictcall.grammars.schema.shapes import Constants, Numbers, Shape, Texts
+
+INHABITED = frozenset({ANYTHING, *BARE_TYPES.values()})  # most of any schema, and the same in all
+
+
+@cache
+def common_plans(plain_integers: bool) -> dict[Formula, list[Plan]]:
+    planner = Planner(ANYTHING, Algebra(Budget()), SchemaOptions(), plain_integers)
+    return {formula: planner.plans(formula) for formula in (*INHABITED, NEVER)}
+
+
+class Planner:
+    def __init__(self, root: Formula, algebra: Algebra, options: SchemaOptions, plain_integers: bool) -> None:
+        self._root, self._algebra, self._options, self._plain_integers = root, algebra, options, plain_integers
+        self._plans: dict[Formula, list[Plan]] = {}
+        self._planned: dict[Shape, list[Plan]] = {}
+        self.alive: set[Formula] = set(INHABITED)
+
+    def viable_plans(self) -> dict[Formula, list[Plan]]:
+        pending, unsure = [self._root], []
+        for formula in pending:
+            if formula not in INHABITED and formula not in self._plans:
+                try:
+                    plans = self.plans(formula)
+                except (OverBudget, TooLarge) as error:
+                    raise KeywordError(str(error), formula.schema, formula.keyword) from None
+                containers = [plan for plan in plans if type(plan) is ObjectPlan or type(plan) is ArrayPlan]
+                for plan in containers:
+                    pending += plan.children()
+                if containers:
+                    unsure.append(formula)
+                if len(containers) < len(plans):
+                    self.alive.add(formula)
+        self._settle(unsure[::-1])
+        return self._plans
+
+    def _settle(self, unsure: list[Formula]) -> None:
+        """A least fixed point, since a recursive value must end somewhere. Children come first, so few passes do."""
+        viable: set[Plan] = set()
+        while unsure:
+            known, left = len(self.alive), []
+            for formula in unsure:
+                plans = self._plans[formula]
+                good = [plan for plan in plans if plan in viable or self._is_viable(plan)]
+                viable.update(good)
+                if good:
+                    self.alive.add(formula)
+                if len(good) < len(plans):
+                    left.append(formula)
+            unsure = left
+            if len(self.alive) == known:
+                break
+            self._algebra.budget.spend(sum(len(self._plans[formula]) for formula in left))
+        self.dead = {formula: self._plans[formula] for formula in unsure}
+        for formula in unsure:
+            self._plans[formula] = [plan for plan in self._plans[formula] if plan in viable]
+
+    def _is_viable(self, plan: Plan) -> bool:
+        if isinstance(plan, ArrayPlan) and plan.shape.unique and plan.shape.low > 1:
+            plan.limit_length(sum(count_values(formula, self.plans) for formula in set(plan.children())))
+        return not isinstance(plan, ObjectPlan | ArrayPlan) or plan.is_viable()
+
+    def plans(self, formula: Formula) -> list[Plan]:
+        if formula not in self._plans:
+            plans: list[Plan] = []
+            for shape in self._algebra.shapes(formula):
+                if self._options.declared_keys_only and isinstance(shape, Objects) and self._closes(shape, formula):
+                    plans += self._plan_shape(_closed(shape, formula, self._algebra), formula)
+                else:
+                    if shape not in self._planned:
+                        self._planned[shape] = self._plan_shape(shape, formula)
+                    plans += self._planned[shape]
+            self._plans[formula] = plans
+        return self._plans[formula]
+
+    def _closes(self, shape: Objects, formula: Formula) -> bool:
+        lists = shape.listing >= (Listing.EMPTY if formula is self._root else Listing.SOME)
+        return lists and shape.low <= len(shape.properties)
+
+    def _plan_shape(self, shape: Shape, origin: Formula) -> list[Plan]:
+        if DOUBTFUL in shape.guards:
+            return []
+        if type(shape) is Objects:
+            shapes = self._witnessed(shape, origin) if shape.witnesses else [shape]
+            return [ObjectPlan(each, self.alive, self._options.ordered_keys) for each in shapes]
+        if type(shape) is Constants:
+            if shape.kind not in ("array", "object"):
+                return [shape]
+            self._algebra.budget.spend(len(shape.values))
+            return [plan for each in exact_shapes(shape) for plan in self._plan_shape(each, origin)]
+        try:
+            return self._plan_exactly(shape)
+        except TooLarge:
+            return self._plan_exactly(_loosened(shape, origin))
+
+    def _plan_exactly(self, shape: Shape) -> list[Plan]:
+        if isinstance(shape, Arrays):
+            return [ArrayPlan(shape, self.alive, self._algebra)]
+        if isinstance(shape, Numbers):
+            strings = number_strings(shape.rule, self._plain_integers)
+        else:
+            assert isinstance(shape, Texts)
+            strings = shape.sure
+        self._algebra.budget.spend_on_language(strings.language)
+        return [] if lengths.is_empty(strings) else [Spelled(shape, strings)]
+
+    def _witnessed(self, shape: Objects, origin: Formula) -> list[Objects]:
+        """A witness among the declared names is a choice of which to require. Any other takes a guard."""
+        algebra, conditions = self._algebra, []
+        bare = replace(shape, witnesses=())
+        for witness in shape.witnesses:
+            if shape.may_be_undeclared(witness, algebra):
+                bare = bare.guarded(Leaf({"object": Objects(witnesses=(witness,))}, *_source(origin)))
+            else:
+                bearers = [Objects.having(name, witness.formula) for name in shape.bearers(witness, algebra)]
+                conditions.append(AnyOf(tuple(Leaf({"object": each}) for each in bearers), *_source(origin)))
+        return [each for each in algebra.fold(bare, conditions) if isinstance(each, Objects)]
+
+
+def _closed(shape: Objects, formula: Formula, algebra: Algebra) -> Objects:
+    """Only the names that some branch declares, or that a pattern speaks of."""
+    branches = (each.shapes.get("object") for each in in_place(formula) if isinstance(each, Leaf))
+    declared = [name for branch in branches if isinstance(branch, Objects) for name in branch.properties]
+    properties = shape.properties | {name: shape.member(name) for name in declared}
+    regions = [Region(algebra.intersect(names, shape.spoken), each) for names, each in shape.regions]
+    return replace(shape, properties=properties, regions=tuple(each for each in regions if not each.names.is_empty))
+
+
+def _source(formula: Formula) -> tuple[Any, str]:
+    """The first combining keyword of a formula, which is what makes it hard."""
+    source = next((each for each in in_place(formula) if each.keyword in ("oneOf", "not", "if")), formula)
+    return source.schema, source.keyword
+
+
+def _loosened(shape: Shape, origin: Formula) -> Shape:
+    """The shape without the part that no automaton of ours holds, which becomes a guard."""
+    loose: Shape
+    if isinstance(shape, Numbers):
+        whole = (1,) if any(step % 1 == 0 for step in shape.rule.multiple_of) else ()
+        loose = replace(shape, rule=shape.rule._replace(multiple_of=whole, not_multiple_of=(), excluded=()))
+        keyword = "multipleOf"
+    elif isinstance(shape, Arrays):
+        loose, keyword = replace(shape, contains=()), "contains"
+    else:
+        assert isinstance(shape, Texts)
+        loose, keyword = replace(shape, sure=shape.sure._replace(min_length=0)), "minLength"
+    written = (each.schema for each in in_place(origin) if isinstance(each.schema, dict) and keyword in each.schema)
+    place = next(((schema, keyword) for schema in written), _source(origin))
+    return loose.guarded(Leaf({shape.kind: shape}, *place))
