@@ -202,11 +202,12 @@ class Special:
 
 
 def ending_in(node: Node) -> Then:
-    """The bottom of a stack."""
-    return Then(lambda detail, outer: [(node, _NOWHERE)])
+    """The bottom of a stack: this node, again and again."""
+    return Then(_again, node, Then(_again))
 
 
-_NOWHERE = Then(lambda detail, outer: [])
+def _again(node: Node, outer: Then) -> list[Position]:
+    return [(node, outer.nested(_again, node))]
 
 
 def after_special(positions: Iterable[Position], token: int) -> list[Position]:
