@@ -1,6 +1,7 @@
 """Text that has only one spelling, and the tokens that the model would have written it with."""
 
-from itertools import accumulate
+import codecs
+from itertools import accumulate, takewhile
 
 from strictcall.grammars.masks.positions import Found, Position, Step, merged, next_bytes
 from strictcall.grammars.masks.subtrie import Shared
@@ -38,23 +39,21 @@ def _encode_after(before: list[int], text: bytes, vocabulary: Vocabulary) -> lis
     context: list[bytes] = []
     for token in before:
         context = [*context, spell(token)] if spell(token) else []
+    wanted = text.removesuffix(_unfinished(text))
     for lead in (b"".join(context), b"\n"):
-        whole = (lead + text).decode(errors="ignore")  # drops a character that is cut at either end
-        wanted = text[: len(text) - _cut_bytes(text)]
-        tokens = vocabulary.encode(whole)
-        for start in reversed(range(len(tokens))):
-            spelled = b"".join(map(spell, tokens[start:]))
-            if len(spelled) >= len(wanted):
-                if spelled == wanted and all(map(spell, tokens[start:])):
-                    return tokens[start:]
-                break
+        tokens = vocabulary.encode((lead + wanted).decode(errors="ignore"))  # the context may begin mid-character
+        ours = list(takewhile(spell, reversed(tokens)))
+        counts = [count for count, size in enumerate(accumulate(map(len, map(spell, ours))), 1) if size == len(wanted)]
+        if counts and b"".join(map(spell, tokens[-counts[0] :])) == wanted:
+            return tokens[-counts[0] :]
     return []
 
 
-def _cut_bytes(text: bytes) -> int:
-    """How many bytes at the end belong to an unfinished character."""
-    decoded = text.decode(errors="surrogateescape")
-    return len(decoded) - len(decoded.rstrip("".join(map(chr, range(0xDC80, 0xDD00)))))
+def _unfinished(text: bytes) -> bytes:
+    """The bytes at the end that begin a character."""
+    decoder = codecs.getincrementaldecoder("utf-8")("ignore")
+    decoder.decode(text)
+    return decoder.getstate()[0]
 
 
 def _safe_length(text: bytes, ends: tuple[Position, ...], shared: Shared) -> int:

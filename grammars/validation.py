@@ -9,17 +9,19 @@ import json
 import re
 from collections import defaultdict
 from contextlib import suppress
-from functools import lru_cache
+from operator import itemgetter
+from threading import Lock
 from typing import Any
 from urllib.parse import unquote, urljoin
 
 import jsonschema_rs
+from cachetools import LRUCache, cached
 
 from strictcall.grammars.errors import SchemaError, TooLarge, Unenforceable
 from strictcall.grammars.jsontext import dump_schema
 from strictcall.grammars.languages.patterns import pattern_strings, portable_pattern
 
-CACHED_VALIDATORS = 256
+CACHE_BYTES = 128 << 20
 MAX_COPIES = 100_000  # Of subschemas, beyond one for each byte of the schema.
 
 _DRAFT = re.compile(r"https?://json-schema\.org/draft(?:-0([467])|/(2019)-09)/schema#?")
@@ -30,6 +32,7 @@ _MAPS = {"dependencies", "dependentRequired", "dependentSchemas", "patternProper
 _VALUES = {"const", "enum", "exclusiveMaximum", "exclusiveMinimum", "format", "multipleOf", "pattern", "required"}
 _VALUES |= {"maximum", "maxContains", "maxItems", "maxLength", "maxProperties", "type", "uniqueItems"}
 _VALUES |= {"minimum", "minContains", "minItems", "minLength", "minProperties"}
+_CONTENT = ("contentEncoding", "contentMediaType")
 _ASSERTIONS = _ONE | _LISTS | _MAPS | _VALUES
 _NEW_IN = {
     6: {"const", "contains", "propertyNames"},
@@ -47,21 +50,23 @@ Scope = dict[str, Any]  # The outermost schema with each dynamic anchor. A `$rec
 
 def validator_for(schema: Any) -> jsonschema_rs.Draft202012Validator:
     """A validator with `is_valid` and `iter_errors`. It fetches nothing, and asserts the specification's formats."""
-    return _validator(dump_schema(schema))
+    return _validator(dump_schema(schema))[0]
 
 
-@lru_cache(maxsize=CACHED_VALIDATORS)
-def _validator(text: bytes) -> jsonschema_rs.Draft202012Validator:
+@cached(LRUCache(CACHE_BYTES, itemgetter(1)), lock=Lock())
+def _validator(text: bytes) -> tuple[jsonschema_rs.Draft202012Validator, int]:
+    """Also about how many bytes it takes."""
     try:
-        return jsonschema_rs.Draft202012Validator(
+        validator = jsonschema_rs.Draft202012Validator(
             _Rewriter(json.loads(text), MAX_COPIES + len(text)).document(),
             validate_formats=True,
             offline=True,
             pattern_options=_KEY_PATTERNS,
-            keywords={"pattern": _Pattern},
+            keywords={"pattern": _Pattern, "draft7Content": _Content},
         )
     except (ValueError, RecursionError, Unenforceable, jsonschema_rs.ReferencingError) as error:
         raise SchemaError(f"the schema cannot be checked: {getattr(error, 'message', error)}") from None
+    return validator, 4000 + 20 * len(text) + 20_000 * text.count(b'"pattern')
 
 
 class _Pattern:
@@ -86,6 +91,17 @@ class _Pattern:
             if error is None or isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Pattern):
                 return error is None
         return pattern_strings(self.pattern).matches(text)
+
+
+class _Content:
+    """`contentEncoding` and `contentMediaType`, which only draft 7 asserts."""
+
+    def __init__(self, _parent: dict[str, Any], keywords: dict[str, str], _path: list[str | int]) -> None:
+        self.validator = jsonschema_rs.Draft7Validator(keywords)
+
+    def validate(self, instance: Any) -> None:
+        if not self.validator.is_valid(instance):
+            raise ValueError("the string's content does not have its encoding or media type")
 
 
 def _portable(pattern: Any) -> Any:
@@ -191,6 +207,8 @@ class _Rewriter:
             elif keyword in _ONE:
                 value = self._rewritten(value, scope)
             result[keyword] = value
+        if self.draft == 7 and (content := {key: schema[key] for key in _CONTENT if isinstance(schema.get(key), str)}):
+            result["draft7Content"] = content
         _modernise(result, schema.get("nullable") is True)
         if parts:
             result["allOf"] = [*parts, {"allOf": result["allOf"]}] if "allOf" in result else parts

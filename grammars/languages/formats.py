@@ -141,6 +141,12 @@ def _regex(nesting: int) -> str:
     return rf"(({atom})(([*+?]|\{{({counts})\}})\??)?|{assertion})*"
 
 
+# RFC 4648. Strict decoders want the spare bits to be zero.
+_SEXTET = "[A-Za-z0-9+/]"
+BASE64 = Format(
+    f"({_SEXTET}{{4}})*({_SEXTET}[AQgw]==|{_SEXTET}{{2}}[AEIMQUYcgkosw048]=)?", r"[A-Za-z0-9+/\s]*={0,2}\s*"
+)
+
 FORMATS = {
     "date": Format(_DATE),
     "time": Format(rf"{_TIME}|23:59:60(\.{_DIGITS})?([Zz]|[+-]00:00)", _ANY_TIME),

@@ -113,14 +113,11 @@ class Algebra:
                         self._limit(len(narrowed), len(shapes))
                 shapes = _distinct(narrowed)
             except TooLarge:
-                shapes = [
-                    kept
-                    for each in shapes
-                    for kept in (
-                        self._filter(each, formula) if isinstance(each, Constants) else [each.guarded(formula)]
-                    )
-                ]
+                shapes = [kept for each in shapes for kept in self._guard(each, formula)]
         return shapes
+
+    def _guard(self, shape: Shape, formula: Formula) -> list[Shape]:
+        return self._filter(shape, formula) if isinstance(shape, Constants) else [shape.guarded(formula)]
 
     def _limit(self, count: int, before: int) -> None:
         if count > before and (count > MAX_ALTERNATIVES or self.budget.is_low):
@@ -147,7 +144,7 @@ class Algebra:
                 return self._exactly_one(shape, formula)
             case Not():
                 return self._exclude(shape, formula.part)
-        return [shape.guarded(DOUBTFUL)]
+        return self._guard(shape, formula)
 
     def _exclude(self, shape: Shape, formula: Formula) -> list[Shape]:
         """The part of a shape that does not satisfy a formula."""
@@ -173,7 +170,7 @@ class Algebra:
                 none = AllOf(tuple(_negated(part, formula) for part in inside))
                 shapes = self._either(shape, [none, *map(AllOf, combinations(inside, 2))])
             case _:
-                return [shape.guarded(DOUBTFUL)]
+                return self._guard(shape, formula.negation)
         self._limit(len(shapes), 1)
         return shapes
 

@@ -119,14 +119,18 @@ class Derived(Formula):
         return KIND_OF[type(value)] != self.kind or self.target.holds(value, perhaps)
 
 
-class Doubtful(Formula):
-    """Perhaps true of any value, and surely of none. What it guards is never written, yet never taken for absent."""
+class Opaque(Formula):
+    """A test that no shape describes, so that it can only be a guard."""
+
+    def __init__(self, test: Callable[[Any, bool], bool], schema: Any = None, keyword: str = "") -> None:
+        self._test, self.schema, self.keyword = test, schema, keyword
 
     def holds(self, value: Any, perhaps: bool = False) -> bool:
-        return perhaps
+        return self._test(value, perhaps)
 
 
-DOUBTFUL = Doubtful()
+# Perhaps true of any value, and surely of none. What it guards is never written, yet never taken for absent.
+DOUBTFUL = Opaque(lambda value, perhaps: perhaps)
 DOUBTFUL.negation = DOUBTFUL
 ANYTHING = AllOf(())
 NEVER = AnyOf(())

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from base64 import b64decode
 from functools import partial
 from typing import Any
 
+import orjson
+
 from strictcall.grammars.errors import KeywordError, Unenforceable
-from strictcall.grammars.languages.formats import format_strings
+from strictcall.grammars.languages.formats import BASE64, format_strings
 from strictcall.grammars.schema import derived, keywords
 from strictcall.grammars.schema.algebra import WHOLE, Algebra
 from strictcall.grammars.schema.containers import Objects
@@ -21,6 +24,7 @@ from strictcall.grammars.schema.formulas import (
     Leaf,
     Not,
     OneOf,
+    Opaque,
     Reference,
 )
 from strictcall.grammars.schema.keywords import Json, Read, expect
@@ -33,7 +37,7 @@ _SINCE = {
     **{"const": 6, "enum": 4, "format": 4, "$ref": 4, "$recursiveRef": 2019, "$dynamicRef": 2020, "allOf": 4},
     **{"propertyNames": 6, "anyOf": 4, "oneOf": 4, "if": 7, "not": 4},
     **{"dependencies": 4, "dependentRequired": 2019, "dependentSchemas": 2019},
-    **{"unevaluatedProperties": 2019, "unevaluatedItems": 2019},
+    **{"contentEncoding": 7, "contentMediaType": 7, "unevaluatedProperties": 2019, "unevaluatedItems": 2019},
 }
 _ASSERTIONS = {
     draft: _LOCAL | {keyword for keyword, since in _SINCE.items() if since <= draft} for draft in (4, 6, 7, 2019, 2020)
@@ -122,6 +126,14 @@ class _Reader:
             case "format":
                 known = format_strings(value) if type(value) is str else None
                 return [_only_for(Texts(known.sure, known.possible), schema, keyword)] if known else []
+            case "contentEncoding" | "contentMediaType" if draft > 7:  # later drafts make them annotations
+                return []
+            case "contentEncoding":
+                return [_only_for(Texts(BASE64.sure, BASE64.possible), schema, keyword)] if value == "base64" else []
+            case "contentMediaType":
+                is_known = value == "application/json" and schema.get("contentEncoding", "base64") == "base64"
+                guard = Opaque(partial(_holds_json, "contentEncoding" in schema), schema, keyword)
+                return [AnyOf((BARE_TYPES["string"].negation, guard), schema, keyword)] if is_known else []
             case "allOf":
                 return [read(each, keyword) for each in expect(schema, keyword, list)]
             case "anyOf" | "oneOf":
@@ -169,6 +181,14 @@ class _Reader:
 
 def _only_for(shape: Shape, schema: Json, keyword: str) -> Leaf:
     return Leaf({**WHOLE, shape.kind: shape}, schema, keyword)
+
+
+def _holds_json(is_encoded: bool, text: Any, perhaps: bool) -> bool:
+    try:
+        orjson.loads(b64decode(text) if is_encoded else text)
+    except (ValueError, TypeError):
+        return False
+    return True
 
 
 def _dependency(schema: Json, keyword: str, name: str, needs: Any, read: Read) -> Formula:

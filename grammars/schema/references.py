@@ -109,7 +109,9 @@ class Scope:
         if fragment and not fragment.startswith("/"):
             return self._root._registry.anchor(scope._uri, fragment).value.resource.contents, scope
         resolved = scope._as_resource().pointer(fragment, scope)  # type: ignore[arg-type]
-        return resolved.contents, resolved.resolver  # type: ignore[return-value]
+        inner: Scope = resolved.resolver  # type: ignore[assignment]
+        # A resource that the pointer only passes through is no part of the dynamic scope.
+        return resolved.contents, scope if inner is scope else Scope(inner.resource, inner.draft, self, inner._uri)
 
     def _dynamic_anchor(self, name: str) -> tuple[Any, Scope] | None:
         try:
