@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections import OrderedDict, deque
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -18,8 +19,8 @@ from strictcall.grammars.schema.normal import Guard
 from strictcall.grammars.vocabulary import Vocabulary
 
 _PLAIN = SchemaOptions()
-_BYTES_PER_WORK = 400
 _NEWCOMERS = 2
+_FEWEST_COLLECTED_BYTES = 32 << 20
 
 
 @dataclass(slots=True)
@@ -43,7 +44,7 @@ class Compiler:
         self._grammars: dict[Hashable, Grammar] = {}
         self._accounts: OrderedDict[Grammar, _Account] = OrderedDict()
         self._newcomers: deque[Grammar] = deque()
-        self._size = 0
+        self._size = self._dropped = 0
         quieten_collector()
         rehearse(lambda schema: Grammar(Composer(schema), vocabulary, self._shared, lambda grammar, growth: None))
 
@@ -72,7 +73,7 @@ class Compiler:
     def _compile(self, key: Hashable, description: Description) -> Grammar:
         composer = Composer(description)  # outside the lock, so that a slow compile holds up no one
         grammar = Grammar(composer, self.vocabulary, self._shared, self._charge)
-        size = 4000 + 12 * composer.text_bytes + _BYTES_PER_WORK * composer.work
+        size = composer.nbytes + 2000
         with self._lock:
             known = self._grammars.setdefault(key, grammar)
             if known is grammar:
@@ -81,7 +82,7 @@ class Compiler:
                 self._newcomers.append(grammar)
                 if len(self._newcomers) > _NEWCOMERS:
                     self._shrink(self._newcomers.popleft())
-                self._keep_within_cap()
+        self._charge(known, 0)
         return known
 
     def _charge(self, grammar: Grammar, growth: int) -> None:
@@ -91,6 +92,10 @@ class Compiler:
             self._accounts.move_to_end(grammar)
             self._size += growth
             self._keep_within_cap()
+            is_due = self._dropped > max(self.cache_bytes // 2, _FEWEST_COLLECTED_BYTES)
+            self._dropped *= not is_due
+        if is_due:  # automata and recursive schemas are cycles of few objects, so Python would leave them for long
+            gc.collect()
 
     def _shrink(self, grammar: Grammar) -> None:
         grammar.forget()
@@ -100,6 +105,7 @@ class Compiler:
 
     def _keep_within_cap(self) -> None:
         if self._shared.size > self.cache_bytes // 2:
+            self._dropped += self._shared.size
             self._shared.clear()
             for grammar in self._accounts:  # their masks would keep the shared rows alive
                 self._shrink(grammar)
@@ -110,6 +116,7 @@ class Compiler:
             account = self._accounts.pop(grammar)
             self._grammars.pop(account.key, None)
             self._size -= account.compiled
+            self._dropped += account.compiled
 
 
 def check(description: Description) -> list[Guard]:

@@ -49,9 +49,14 @@ class Composer:
     def __init__(self, description: Description) -> None:
         self._description = description
         self._encodings: dict[tuple[str, SchemaOptions], JsonEncoding] = {}
-        self.work = self.text_bytes = 0
+        self._budget = Budget()
         self.token_ids: set[int] = set()
         self.enter = self._part(description, False)
+
+    @property
+    def nbytes(self) -> int:
+        """About what the compiled schemas take, erring on the high side."""
+        return sum([3000 + 12 * len(text) for text, _ in self._encodings]) + int(300 * self._budget.spent)
 
     def enter_with_captures(self, then: Then) -> list[Position]:
         return self._part(self._description, True)(then)
@@ -96,10 +101,8 @@ class Composer:
         key = (schema.text, schema.options)
         encoding = self._encodings.get(key)
         if encoding is None:
-            budget = Budget(self.work)
-            encoding = self._encodings[key] = JsonEncoding(NormalForm(schema, budget))
-            self.work += budget.spent
-            self.text_bytes += len(schema.text)
+            self._budget.begin_schema()
+            encoding = self._encodings[key] = JsonEncoding(NormalForm(schema, self._budget))
         return encoding
 
 

@@ -58,8 +58,8 @@ def _unfinished(text: bytes) -> bytes:
 
 def _safe_length(text: bytes, ends: tuple[Position, ...], shared: Shared) -> int:
     for start in range(max(0, len(text) - shared.trie.longest), len(text)):
-        node = shared.trie.descend(ROOT, text[start:], [])
-        rest = None if node is None else shared.subtrie([node])
-        if rest is not None and rest.children and Found(ends, rest).everything() - set(rest.ends):
+        node, steps = shared.trie.descend(ROOT, text[start:], [])
+        rest = shared.subtrie([node]) if start + steps == len(text) else None
+        if rest is not None and rest.goes_on and Found(ends, rest).everything().difference(rest.ends):
             return start
     return len(text)

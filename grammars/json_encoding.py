@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from strictcall.grammars.description import Schema, SchemaOptions
@@ -17,7 +17,7 @@ from strictcall.grammars.masks.recording import Cursor, Fresh, Recorder, Shortcu
 from strictcall.grammars.masks.spelling import Style
 from strictcall.grammars.masks.words import Words
 from strictcall.grammars.schema.budget import Budget
-from strictcall.grammars.schema.formulas import ANYTHING, NEVER, Formula
+from strictcall.grammars.schema.formulas import ANYTHING, NEVER, AllOf, Formula, Judge
 from strictcall.grammars.schema.normal import NormalForm
 from strictcall.grammars.schema.planner import INHABITED
 from strictcall.grammars.schema.plans import (
@@ -159,82 +159,76 @@ def _spellings(value: Any, plain_integers: bool) -> list[bytes]:
 
 class _Guards:
     def __init__(self, formulas: tuple[Formula, ...]) -> None:
-        self._formulas = formulas
+        self._formula = AllOf(formulas)
         self._judged: tuple[bytes, bool] = (b"", False)  # many tokens of one mask end the value alike
 
     def ended(self, detail: None, outer: Then, text: bytes | None) -> list[Position]:
         judged = self._judged
         if text is not None and text != judged[0]:
             value = json.loads(text)
-            judged = self._judged = (text, all(formula.holds(value) for formula in self._formulas))
+            judged = self._judged = (text, Judge()(self._formula, value))
         return outer.ahead() if text is None or judged[1] else []
 
 
 class _Object:
-    """Keys are spelled without their opening quote, which is punctuation."""
-
     def __init__(self, plan: ObjectPlan, encoding: JsonEncoding) -> None:
-        self._plan = members = Members(plan)
+        self._members = members = Members(plan, _spell_key)
         self._encoding, self._marks = encoding, encoding.marks
-        self._members = {spell(name)[1:]: (members.bits[name], each) for name, each in plan.shape.properties.items()}
-        self._declared = frozenset(self._members)
-        self._regions = [(*_key_start(names), formula) for names, formula in members.regions]
+        self._regions = [(names.derived(_key_start), formula) for names, formula in members.regions]
         self._takes_any_name = bool(members.regions) and members.regions[0].names is EVERYTHING
 
     def opened(self, detail: None, outer: Then) -> list[Position]:
-        return self._after_member((0, _NOTHING_WRITTEN), outer)
+        return self._after_member(_NOTHING_WRITTEN, outer)
 
-    def _after_member(self, detail: tuple[int, Written], outer: Then) -> list[Position]:
-        seen, others = detail
-        allowed, has_room, may_end = self._plan.choices(seen, len(others))
+    def _after_member(self, written: Written, outer: Then) -> list[Position]:
+        allowed, has_room, may_end = self._members.choices(written)
         positions: list[Position] = [(self._marks.close_object, outer)] if may_end else []
-        if allowed or (has_room and (self._takes_any_name or self._undeclared(others))):
-            lead = self._marks.next_key if seen or others else self._marks.first_key
-            positions.append((lead, Then(self._key, (allowed, seen, others, has_room), outer)))
+        if allowed or (has_room and (self._takes_any_name or self._undeclared(written))):
+            lead = self._marks.next_key if written else self._marks.first_key
+            positions.append((lead, Then(self._key, (allowed, written, has_room), outer)))
         return positions
 
-    def _key(self, detail: tuple[int, int, Written, bool], outer: Then) -> list[Position]:
-        allowed, seen, others, has_room = detail
+    def _key(self, detail: tuple[frozenset[bytes], Written, bool], outer: Then) -> list[Position]:
+        allowed, written, has_room = detail
         positions: list[Position] = []
-        for node, formula in self._undeclared(others) if has_room else ():
-            positions.append((node, Then(self._after_key, (allowed, seen, others, formula), outer)))
-        if allowed and not (has_room and self._takes_any_name):
-            keys = frozenset([key for key, (bit, _) in self._members.items() if bit & allowed])
-            positions.append((Words(keys, b""), Then(self._after_key, (allowed, seen, others, NEVER), outer)))
+        for node, formula in self._undeclared(written) if has_room and self._regions else ():
+            positions.append((node, Then(self._after_key, (allowed, written, formula), outer)))
+        if allowed and not (has_room and self._takes_any_name):  # there, the lexeme reads declared keys too
+            positions.append((Words(allowed, b""), Then(self._after_key, (allowed, written, NEVER), outer)))
         return positions
 
-    def _undeclared(self, others: Written) -> list[tuple[Fresh, Formula]]:
-        rivals: Any = self._declared if not others else None if None in others else self._declared | others
+    def _undeclared(self, written: Written) -> list[tuple[Fresh, Formula]]:
+        declared = self._members.declared
+        rivals: Any = declared if written <= declared else None if None in written else declared | written
         nodes = []
-        for start, scarce, formula in self._regions:
-            if (node := Fresh(start, b"", rivals, scarce)).can_differ():
+        for start, formula in self._regions:
+            if (node := Fresh(start, b"", rivals, not start.endless)).can_differ():
                 nodes.append((node, formula))
         return nodes
 
-    def _after_key(self, detail: tuple[int, int, Written, Formula], outer: Then, key: bytes | None) -> list[Position]:
-        allowed, seen, others, formula = detail
-        if key in self._members:
-            bit, formula = self._members[key]
-            if not bit & allowed:
-                return []
-            seen |= bit
-        elif key is None:  # each unknown key still counts as one: a second stands in as text that no key has
-            others |= {b"?%d" % len(others) if None in others else None}
-        elif key in others:
+    def _after_key(self, detail: tuple[frozenset[bytes], Written, Formula], outer: Then, key: Any) -> list[Position]:
+        allowed, written, formula = detail
+        if key in allowed:
+            formula = self._members.formulas[key]
+        elif key is None:
+            key = len(written) if None in written else None  # each unknown key still counts as one
+        elif key in written or key in self._members.declared:
             return []
-        else:
-            others |= {key}
-        then = Then(self._after_member, (seen, others), outer)
-        if key is None and formula is ANYTHING:
+        then = Then(self._after_member, written | {key}, outer)
+        if type(key) is not bytes and formula is ANYTHING:
             return [(self._encoding.common.any_member_value, then)]
         return [(self._marks.colon, Then(self._encoding.value, formula, then))]
 
 
-@lru_cache(maxsize=256)
-def _key_start(names: Language) -> tuple[Cursor, bool]:
+def _spell_key(name: str) -> bytes:
+    """Without its opening quote, which is punctuation."""
+    return spell(name)[1:]
+
+
+def _key_start(names: Language) -> Cursor:
     start = start_of(Strings(names), Style.CANONICAL).step(ord('"'))
     assert start is not None
-    return start, not start.endless
+    return start
 
 
 class _Array:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,9 @@ from strictcall.grammars.languages.tables import DEAD, HEADER, MAX_CELLS, MAX_ST
 
 SURROGATES = range(0xD800, 0xE000)
 CODE_POINTS = 0x110000
+_MOST_DERIVED = 256
+
+T = TypeVar("T")
 
 
 class Language:
@@ -29,6 +32,7 @@ class Language:
         """Wrap a canonical table, as `tables.minimise` returns it. `from_table` takes any automaton."""
         self.table = table
         self._key = table.tobytes()
+        self._derived: dict[Hashable, Any] = {}
 
     @classmethod
     def from_table(
@@ -111,6 +115,15 @@ class Language:
     @property
     def nbytes(self) -> int:
         return self.table.nbytes + len(self._key)
+
+    def derived(self, build: Callable[..., T], *arguments: Hashable) -> T:
+        """`build(self, *arguments)`, kept for as long as this language is, so that one cap on memory covers both."""
+        known = self._derived.get((build, arguments))
+        if known is None:
+            if len(self._derived) >= _MOST_DERIVED:
+                self._derived.clear()
+            known = self._derived[build, arguments] = build(self, *arguments)
+        return known
 
     def matches(self, text: str) -> bool:
         cuts, classes, move = self.cuts, self.classes, self.moves.item

@@ -1,7 +1,5 @@
 """How many strings a language has, and of which lengths. With these, counters need not be states."""
 
-from functools import lru_cache
-
 import numpy as np
 from numba import njit
 
@@ -12,46 +10,49 @@ ENDLESS = 1 << 30  # more than any length or count that matters
 _MAX_CELLS = 1 << 20
 
 
-@lru_cache(maxsize=256)
 def overshoots(language: Language, min_length: int) -> np.ndarray:
     """[short, state]: by how much the shortest way on of at least `short` characters exceeds `short`.
 
     Rows soon repeat, so the last stands for all that follow it. Where there is no way on, the entry is ENDLESS.
     """
-    most_rows = min(min_length + 1, max(2, _MAX_CELLS // language.moves.size * 8))
-    table, settled = _overshoots(language.moves, language.accepting, most_rows)
+    rows = min(16 ** ((min_length.bit_length() + 3) // 4), max(2, _MAX_CELLS // language.moves.size * 8))
+    table, settled = language.derived(_overshoots_of, rows)
     if not settled and len(table) <= min_length:
         raise TooLarge("the minimum length is too great to combine with the pattern")
     return table
+
+
+def _overshoots_of(language: Language, rows: int) -> tuple[np.ndarray, bool]:
+    return _overshoots(language.moves, language.accepting, rows)
 
 
 def is_empty(strings: Strings) -> bool:
     language, low, high = strings
     if language.is_everything or (not low and high is None):
         return language.is_empty or (high is not None and low > high)
-    overshoot = overshoots(language, low).item(-1, 0)
+    table = overshoots(language, low)
+    overshoot = table.item(min(low, len(table) - 1), 0)
     return overshoot == ENDLESS or (high is not None and low + overshoot > high)
 
 
-@lru_cache(maxsize=256)
 def size(strings: Strings) -> int:
     """The number of strings, up to ENDLESS."""
-    language, low, high = strings
+    return strings.language.derived(_size_of, strings.min_length, strings.max_length)
+
+
+def _size_of(language: Language, low: int, high: int | None) -> int:
     widths = np.bincount(language.classes, np.diff([*language.cuts, 0x110000]))
     return _size(language.moves, language.accepting, widths, min(low, ENDLESS), ENDLESS if high is None else high)
 
 
-def as_language(strings: Strings) -> Language:
-    """The same strings with the lengths built in, for where a complement must stay one language."""
-    language, low, high = strings
-    if not low and high is None:
-        return language
+def between(low: int, high: int | None) -> Language:
+    """All strings of these lengths."""
     last = low if high is None else high
     if last > _MAX_CELLS:
         raise TooLarge("the length is too great for a property name")
     moves = np.arange(1, last + 2)
     moves[last] = last if high is None else -1
-    return language & Language.from_table([0], [0], moves[:, None], np.arange(last + 1) >= low)
+    return Language.from_table([0], [0], moves[:, None], np.arange(last + 1) >= low)
 
 
 @njit(cache=True, nogil=True)

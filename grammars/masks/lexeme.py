@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +34,7 @@ class Lexeme:
             *(language.moves, language.accepting, lengths.overshoots(language, min_length)),
             *(ending_flags, slice_columns(language), endings is not None, style is not Style.RAW),
         )
+        self.nbytes = 3000 + language.nbytes + self.machine.overshoots.nbytes
         self.opening = None if style is Style.RAW else spelling.start
         self.endless = bool((language.moves.max(axis=1) >= 0).all())  # endlessly many ways lead on from every state
         self._states: dict[tuple[int, int], State] = {}
@@ -44,15 +44,11 @@ class Lexeme:
         return self._states.get((state, inside)) or self._states.setdefault((state, inside), State(self, state, inside))
 
 
-@lru_cache(maxsize=1024)
-def _lexeme(language: Language, style: Style, endings: frozenset[int] | None, min_length: int) -> Lexeme:
-    return Lexeme(language, style, endings, min_length)
-
-
 def start_of(strings: Strings, style: Style, endings: frozenset[int] | None = None) -> State | Counted:
     """The node that reads one of these strings, of which there must be some."""
     language, low, high = strings
-    start = _lexeme(language, style, endings, 0 if language.is_everything else low).start
+    rows = len(lengths.overshoots(language, low)) if low and not language.is_everything else 1
+    start = language.derived(Lexeme, style, endings, rows - 1).start
     return Counted(start, low, ENDLESS if high is None else high) if low or high is not None else start
 
 
@@ -149,6 +145,7 @@ class State:
         out = Scratch(np.zeros(shared.row_bytes, np.uint8), np.empty(shared.LISTED, np.int32), leaves, path)
         arguments = (self.state, self.inside, short, min(room, ENDLESS - 1))
         stayed, left, worst = scan(shared.trie.arrays, trie.nodes, machine, *arguments, out)
+        shared.hold(self.lexeme, self.lexeme.nbytes)
         inside = shared.bit_set(out.bits) if stayed > shared.LISTED else shared.token_set(out.listed[:stayed].tolist())
         return (inside, shared.subtrie(leaves[:left].tolist())), worst
 

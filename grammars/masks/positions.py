@@ -14,6 +14,7 @@ from strictcall.grammars.masks.subtrie import Shared, Subtrie, TokenSet
 from strictcall.grammars.masks.trie import Trie
 
 Position = tuple["Node", "Then"]
+Recorded = dict[Hashable, Any] | None  # within a recorder: what those nested in it have already found
 Resume = Callable[..., list[Position]]
 
 
@@ -112,10 +113,10 @@ def _any_of(members: tuple[Then, ...], outer: None, *text: bytes | None) -> list
 class Step:
     """The reading of one token's bytes."""
 
-    __slots__ = ("data", "marks", "positions")
+    __slots__ = ("data", "marks", "positions", "recorded")
 
-    def __init__(self, positions: Iterable[Position], data: bytes, at: int = 0) -> None:
-        self.data = data
+    def __init__(self, positions: Iterable[Position], data: bytes, at: int = 0, recorded: Recorded = None) -> None:
+        self.data, self.recorded = data, recorded
         self.positions: list[Position] = []
         self.marks: tuple[tuple[Mark, Then, int], ...] = ()
         for node, then in positions:
@@ -133,10 +134,10 @@ class Step:
 class Found:
     """The search for a mask. A doubtful token may or may not be allowed: only reading it will tell."""
 
-    __slots__ = ("doubts", "marks", "sets", "special", "thorough", "tokens")
+    __slots__ = ("doubts", "marks", "recorded", "sets", "special", "tokens")
 
-    def __init__(self, positions: Iterable[Position] = (), trie: Any = None, thorough: bool = False) -> None:
-        self.thorough = thorough  # a mark counts even where no token goes past it
+    def __init__(self, positions: Iterable[Position] = (), trie: Any = None, recorded: Recorded = None) -> None:
+        self.recorded = recorded  # in a recorder, its end counts even where no token goes past it
         self.sets: list[TokenSet] = []
         self.tokens: list[int] = []
         self.special = self.doubts = _NO_TOKENS
@@ -147,7 +148,7 @@ class Found:
     def go_on(self, then: Then, trie: Subtrie) -> None:
         """A node has ended at `trie`. If no token goes further, what follows is not even built."""
         self.sets.append(trie.ends)
-        if trie.goes_on or self.thorough:
+        if trie.goes_on or self.recorded is not None:
             for node, after in then.ahead():
                 node.collect(trie, after, self)
 
@@ -155,7 +156,7 @@ class Found:
         """Likewise for a node that records its text, which may have been refused."""
         if positions:
             self.sets.append(trie.ends)
-            for node, then in positions if trie.goes_on or self.thorough else ():
+            for node, then in positions if trie.goes_on or self.recorded is not None else ():
                 node.collect(trie, then, self)
 
     def everything(self) -> frozenset[int]:

@@ -13,6 +13,7 @@ Cursor = State | Counted
 
 _BYTES = (*range(0x21, 0x100), *range(0x21))  # the likely ones first
 _END = Mark()
+_LONGEST_TAIL = 1024
 
 
 class Fresh(NamedTuple):
@@ -90,37 +91,46 @@ def value_end() -> Then:
     return ending_in(_END)
 
 
-class Recorder(NamedTuple):
+class Recorder:
     """A whole value, which its `then` judges when it ends."""
 
-    inner: tuple[Position, ...]
-    text: bytes = b""
+    __slots__ = ("_head", "_inner", "_tail")
+    lasting = False
 
-    lasting = False  # type: ignore[misc]
+    def __init__(self, inner: tuple[Position, ...], head: bytes = b"", tail: bytes = b"") -> None:
+        # A matcher keeps every step's recorder, for rollback. They share the head, so as not to take quadratic room.
+        self._inner = inner
+        self._head, self._tail = (head + tail, b"") if len(tail) > _LONGEST_TAIL else (head, tail)
 
     def feed(self, at: int, then: Then, step: Step) -> None:
-        data = step.data
-        inner = Step(self.inner, data, at)
-        ends = {end for _, _, end in inner.marks}
-        unfinished = [position for position in inner.positions if position[0] is not _END]
-        if len(unfinished) < len(inner.positions):
-            ends.add(len(data))
+        data, recorded = step.data, {} if step.recorded is None else step.recorded
+        if (self, at) not in recorded:
+            inner = Step(self._inner, data, at, recorded)
+            ends = {end for _, _, end in inner.marks}
+            unfinished = [position for position in inner.positions if position[0] is not _END]
+            if len(unfinished) < len(inner.positions):
+                ends.add(len(data))
+            recorded[self, at] = ends, unfinished and Recorder(merged(unfinished), self._head, self._tail + data[at:])
+        ends, following = recorded[self, at]
         for end in ends:
-            step.go_on(then.given(self.text + data[at:end], False), end)
-        if unfinished:
-            step.positions.append((Recorder(merged(unfinished), self.text + data[at:]), then))
+            step.go_on(then.given(self._head + self._tail + data[at:end], False), end)
+        if following:
+            step.positions.append((following, then))
 
     def collect(self, trie: Subtrie, then: Then, found: Found) -> None:
-        inner = Found(self.inner, trie, thorough=True)
-        found.sets += inner.sets
-        found.tokens += inner.tokens
+        recorded = {} if found.recorded is None else found.recorded
+        if (self, trie) not in recorded:
+            recorded[self, trie] = Found(self._inner, trie, recorded)
+        inner = recorded[self, trie]
+        found.sets += dict.fromkeys(inner.sets)
+        found.tokens += set(inner.tokens)
         found.doubts |= inner.doubts
-        for rest in inner.marks:
+        for rest in set(inner.marks):
             _doubt_what_follows(then, rest, found)
 
 
 def _doubt_what_follows(then: Then, trie: Subtrie, found: Found) -> None:
-    following = Found(thorough=found.thorough)
+    following = Found(recorded=found.recorded)
     following.go_on_from(then.given(None), trie)
     found.doubts |= following.everything().union(following.special, trie.ends)
     found.marks += following.marks

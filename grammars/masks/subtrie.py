@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
@@ -58,13 +59,32 @@ class Subtrie:
     def path(self, word: bytes) -> tuple[tuple[int, ...], Subtrie | None]:
         """The tokens that end within `word`, and what remains of those that reach its end. Remembered as `word`."""
         passed: list[int] = []
-        reached = []
-        for child in self.children[word[0]]:
-            node = self.shared.trie.descend(child, word[1:], passed)
-            if node is not None:
-                reached.append(node)
-        below = self.shared.subtrie(reached) if reached else None
+        below, _ = self._along(word, passed)
         return self.remember(word, (tuple(passed), below), len(word) + 40 * len(passed))
+
+    def paths(self, words: list[bytes]) -> tuple[list[int], list[tuple[bytes, Subtrie]]]:
+        """The same for sorted words. Where no token goes on along one, the others that begin alike are skipped."""
+        passed: list[int] = []
+        reached, index = [], 0
+        while index < len(words):
+            word = words[index]
+            below, length = self._along(word, passed)
+            if below is None:
+                index = bisect_right(words, word[: length + 1] + b"\xff", index)  # UTF-8 has no such byte
+            else:
+                reached.append((word, below))
+                index += 1
+        return passed, reached
+
+    def _along(self, word: bytes, passed: list[int]) -> tuple[Subtrie | None, int]:
+        """Also how many of the word's bytes some token has."""
+        trie, reached, length = self.shared.trie, [], 0
+        for child in self.children.get(word[0], ()):
+            node, steps = trie.descend(child, word[1:], passed)
+            length = max(length, 1 + steps)
+            if 1 + steps == len(word):
+                reached.append(node)
+        return self.shared.subtrie(reached) if reached else None, length
 
     def without(self, other: Subtrie) -> Subtrie | None:
         known = self.memo.get(other)
@@ -86,6 +106,7 @@ class Shared:
     def clear(self) -> None:
         """Start afresh. What is in use stays right, as nothing here ever changes its meaning."""
         self.size = self.reported = 0
+        self._held: set[object] = set()
         self.loops: dict[Any, set[int]] = {}
         self._sets: dict[tuple[int, ...] | bytes, TokenSet] = {(): NO_TOKENS}
         self._rows: dict[tuple[TokenSet, ...], memoryview] = {}
@@ -94,6 +115,12 @@ class Shared:
         self._subtries: dict[tuple[int, ...], Subtrie] = {(ROOT,): self.root}
         for subtrie in list(previous.values()):
             subtrie.memo.clear()  # memos hold cycles, which would wait for the garbage collector
+
+    def hold(self, owner: object, size: int) -> None:
+        """Count, once, something that a memo's key keeps alive."""
+        if owner not in self._held:
+            self._held.add(owner)
+            self.size += size
 
     def subtrie(self, nodes: Iterable[int]) -> Subtrie | None:
         key = tuple(sorted(set(nodes)))

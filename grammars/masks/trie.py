@@ -76,16 +76,16 @@ class Trie:
         starts, tokens = self._token_starts, self._tokens
         return [token for node in nodes for token in tokens[starts[node] : starts[node + 1]]]
 
-    def descend(self, node: int, text: bytes, passed: list[int]) -> int | None:
-        """The node that `text` leads to, if any. Adds the tokens on the way, that node's left out, to `passed`."""
+    def descend(self, node: int, text: bytes, passed: list[int]) -> tuple[int, int]:
+        """Follow `text` as far as it goes: the last node, and the steps taken. Tokens within `text` join `passed`."""
         find, starts, children = self._child_labels.find, self._child_starts, self._children
         token_starts = self._token_starts
-        for byte in text:
+        for steps, byte in enumerate(text):
             first, last = token_starts[node], token_starts[node + 1]
             if first != last:
                 passed += self._tokens[first:last]
             edge = find(byte, starts[node], starts[node + 1])
             if edge < 0:
-                return None
+                return node, steps
             node = children[edge]
-        return node
+        return node, len(text)

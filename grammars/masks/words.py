@@ -8,6 +8,7 @@ from strictcall.grammars.masks.positions import Found, Step, Then
 from strictcall.grammars.masks.subtrie import Subtrie
 
 _FEW = 8  # for more words, their paths are remembered together
+_MANY = 256  # and for more than these, not one by one as well
 
 
 class Words(NamedTuple):
@@ -50,12 +51,15 @@ def paths(words: frozenset[bytes], trie: Subtrie) -> tuple[list[int], list[tuple
     passed: list[int] = []
     reached = []
     children, memo = trie.children, trie.memo
-    for word in words:
-        if word[0] in children:
-            tokens, below = memo.get(word) or trie.path(word)
-            passed += tokens
-            if below is not None:
-                reached.append((word, below))
+    if len(words) > _MANY:
+        passed, reached = trie.paths(sorted(words))
+    else:
+        for word in words:
+            if word[0] in children:
+                tokens, below = memo.get(word) or trie.path(word)
+                passed += tokens
+                if below is not None:
+                    reached.append((word, below))
     if len(words) > _FEW:
-        return trie.remember(words, (list(set(passed)), reached), 80 * len(words) + 8 * len(passed))
+        return trie.remember(words, (list(set(passed)), reached), 120 * len(words) + 8 * len(passed))
     return passed, reached

@@ -6,11 +6,14 @@ Where a part would multiply the shapes past the limit, or needs too large an aut
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from itertools import combinations
+from operator import and_, or_, sub
+from typing import Any
 
 from strictcall.grammars.errors import TooLarge
-from strictcall.grammars.languages.language import Language
+from strictcall.grammars.languages import lengths
+from strictcall.grammars.languages.language import EVERYTHING, NOTHING, Language, Strings
 from strictcall.grammars.languages.numbers import NumberRule
 from strictcall.grammars.schema.budget import MAX_ALTERNATIVES, Budget
 from strictcall.grammars.schema.containers import Arrays, Objects
@@ -22,6 +25,7 @@ from strictcall.grammars.schema.formulas import (
     AnyOf,
     Derived,
     Formula,
+    Judge,
     Kind,
     Leaf,
     Not,
@@ -30,6 +34,8 @@ from strictcall.grammars.schema.formulas import (
     resolved,
 )
 from strictcall.grammars.schema.shapes import Constants, Numbers, Shape, Texts, other_strings
+
+_DEEPEST_LOOK = 12
 
 WHOLE: dict[Kind, Shape] = {
     "null": Constants("null", [None]),
@@ -41,12 +47,6 @@ WHOLE: dict[Kind, Shape] = {
 }
 
 
-def exact_shapes(shape: Constants) -> list[Shape]:
-    """Constant arrays or objects as ordinary shapes, whose members come in any order and with any spacing."""
-    exactly = Arrays.exactly if shape.kind == "array" else Objects.exactly
-    return [exactly(value) for value in shape.values]
-
-
 class Algebra:
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
@@ -55,7 +55,7 @@ class Algebra:
         self._shapes: dict[Formula, list[Shape]] = {}
         self._narrowed: dict[tuple[Shape, Formula], list[Shape]] = {}
         self._complements: dict[Shape, list[Shape]] = {}
-        self._languages: dict[tuple[Language, Language], Language] = {}
+        self._languages: dict[Hashable, Language] = {}
         self._unfinished: set[Formula] = set()
 
     def both(self, first: Formula, second: Formula) -> Formula:
@@ -74,12 +74,34 @@ class Algebra:
         return self._conjunctions[key]
 
     def intersect(self, first: Language, second: Language) -> Language:
-        if first.is_everything or second.is_everything:
-            return first & second
-        if (first, second) not in self._languages:
+        return self._combine(and_, first, second)
+
+    def unite(self, first: Language, second: Language) -> Language:
+        return self._combine(or_, first, second)
+
+    def subtract(self, first: Language, second: Language) -> Language:
+        return self._combine(sub, first, second)
+
+    def with_lengths(self, strings: Strings) -> Language:
+        """The same strings with their lengths built in, for names, whose complement must stay one language."""
+        language, low, high = strings
+        return self.intersect(language, lengths.between(low, high)) if low or high is not None else language
+
+    def _combine(self, operation: Callable[[Any, Any], Language], first: Language, second: Language) -> Language:
+        if first is second or first is NOTHING or second is NOTHING or second is EVERYTHING:
+            return operation(first, second)
+        key = (operation, first, second)
+        if key not in self._languages:
             self.budget.spend(10 + min(len(first.moves) * len(second.moves) // 200, 20_000))
-            self._languages[first, second] = first & second
-        return self._languages[first, second]
+            self._languages[key] = operation(first, second)
+            self.budget.spend_on_language(self._languages[key])
+        return self._languages[key]
+
+    def exact_shapes(self, shape: Constants) -> list[Shape]:
+        """Constant arrays or objects as ordinary shapes, whose members come in any order and with any spacing."""
+        self.budget.spend(sum(2 + 2 * len(value) for value in shape.values))
+        exactly = Arrays.exactly if shape.kind == "array" else Objects.exactly
+        return [exactly(value) for value in shape.values]
 
     def shapes(self, formula: Formula) -> list[Shape]:
         formula = resolved(formula)
@@ -97,14 +119,23 @@ class Algebra:
         return self._shapes[formula]
 
     def is_void(self, formula: Formula) -> bool:
-        """Whether surely nothing satisfies it. Within a recursion, that is left open."""
+        """Whether surely nothing satisfies it."""
+        return self._can_know(formula) and not self.shapes(formula)
+
+    def _can_know(self, formula: Formula) -> bool:
+        """Within a recursion, or very deep, a formula's shapes are left for later."""
         formula = resolved(formula)
-        return formula not in self._unfinished and not self.shapes(formula)
+        is_known = type(formula) is Leaf or formula in self._shapes
+        return is_known or (formula not in self._unfinished and len(self._unfinished) < _DEEPEST_LOOK)
 
     def fold(self, shape: Shape, formulas: Iterable[Formula]) -> list[Shape]:
         """The part of a shape that satisfies all the formulas."""
-        shapes = [shape]
+        shapes, guards = [shape], []
         for formula in formulas:
+            may_multiply = type(formula) is Not or (len(shapes) > 1 and type(resolved(formula)) is not Leaf)
+            if may_multiply and self.budget.is_low:
+                guards.append(formula)
+                continue
             try:
                 narrowed: list[Shape] = []
                 for each in shapes:
@@ -113,11 +144,12 @@ class Algebra:
                         self._limit(len(narrowed), len(shapes))
                 shapes = _distinct(narrowed)
             except TooLarge:
-                shapes = [kept for each in shapes for kept in self._guard(each, formula)]
-        return shapes
+                guards.append(formula)
+        self.budget.spend(len(guards) * len(shapes) // 50)
+        return [kept for each in shapes for kept in self._guard(each, *guards)] if guards else shapes
 
-    def _guard(self, shape: Shape, formula: Formula) -> list[Shape]:
-        return self._filter(shape, formula) if isinstance(shape, Constants) else [shape.guarded(formula)]
+    def _guard(self, shape: Shape, *formulas: Formula) -> list[Shape]:
+        return self._filter(shape, AllOf(formulas)) if isinstance(shape, Constants) else [shape.guarded(*formulas)]
 
     def _limit(self, count: int, before: int) -> None:
         if count > before and (count > MAX_ALTERNATIVES or self.budget.is_low):
@@ -195,7 +227,11 @@ class Algebra:
         shapes = []
         for (index, each), own in zip(narrowed, tags, strict=True):
             rivals = (branches[None].union(*map(branches.__getitem__, own)) if own else everyone) - {index}
-            shapes += self.fold(each, [_negated(formula.parts[rival], formula) for rival in sorted(rivals)])
+            self.budget.spend(len(rivals) // 100)
+            if rivals and self.budget.is_low:
+                shapes += self._guard(each, formula)
+            else:
+                shapes += self.fold(each, [_negated(formula.parts[rival], formula) for rival in sorted(rivals)])
         return _distinct(shapes)
 
     def _tags(self, shapes: list[Shape]) -> list[list[Hashable]]:
@@ -207,7 +243,7 @@ class Algebra:
 
         def tagged(shape: Shape) -> dict[str, list[Hashable]]:
             members = shape.properties.items() if isinstance(shape, Objects) else ()
-            leaves = {name: f for name, f in members if name in shape.required and resolved(f) not in self._unfinished}  # type: ignore[attr-defined]
+            leaves = {name: f for name, f in members if name in shape.required and self._can_know(f)}  # type: ignore[attr-defined]
             return {name: tags for name, formula in leaves.items() if (tags := values(self.shapes(formula)))}
 
         if not shapes or shapes[0].kind != "object":
@@ -223,23 +259,36 @@ class Algebra:
         if shape is WHOLE[shape.kind]:
             return [other]
         self.budget.spend(1)
-        if isinstance(shape, Constants):
+        if isinstance(shape, Constants) and not (
+            isinstance(other, Constants) and len(other.values) < len(shape.values)
+        ):
             return self._filter(shape, leaf or Leaf({shape.kind: other}))
         if isinstance(other, Constants):
             return self._filter(other, Leaf({shape.kind: shape}))
         met = shape.meet(other, self)
-        for guard in other.guards:
-            met = met and met.guarded(guard)
+        if met is not None and other.guards:
+            met = met.guarded(*other.guards)
         return [] if met is None else [shape if met.key == shape.key else met]
 
     def _filter(self, shape: Constants, formula: Formula) -> list[Shape]:
-        self.budget.spend(len(shape.values) // 2)
-        sure = [value for value in shape.values if formula.holds(value)]
+        surely = Judge()
+        sure = self._passing(shape.values, formula, surely)
         if len(sure) == len(shape.values):
             return [shape]
-        doubtful = [value for value in shape.values if formula.holds(value, True) and not formula.holds(value)]
+        doubtful = [
+            value for value in self._passing(shape.values, formula, surely.opposite) if not surely(formula, value)
+        ]
         parts = ((sure, shape.guards), (doubtful, (DOUBTFUL,)))
         return [Constants(shape.kind, values, guards=guards) for values, guards in parts if values]
+
+    def _passing(self, values: list[Any], formula: Formula, judge: Judge) -> list[Any]:
+        passing = []
+        for value in values:
+            if judge(formula, value):
+                passing.append(value)
+            self.budget.spend(judge.asked / 3 + (len(value) / 50 if type(value) is str else 0))
+            judge.asked = 0
+        return passing
 
     def _subtract(self, shape: Shape, other: Shape) -> list[Shape]:
         if other is WHOLE[shape.kind]:
@@ -248,13 +297,15 @@ class Algebra:
             return [shape]
         if isinstance(other, Constants):
             if other.kind == "string":
+                self.budget.spend(sum(map(len, other.values)) // 8)
                 return self._meet(shape, other_strings(other.values))
             if other.kind == "number":
                 return self._meet(shape, Numbers(NumberRule(excluded=tuple(other.values))))
-            leaves = [Leaf({each.kind: each}).negation for each in exact_shapes(other)]
+            leaves = [Leaf({each.kind: each}).negation for each in self.exact_shapes(other)]
             shapes = self.fold(shape, leaves)
         else:
             if other not in self._complements:
+                self.budget.spend(len(other.prefix) ** 2 // 1000 if isinstance(other, Arrays) else 0)
                 self._complements[other] = other.complement()
             shapes = self._either(shape, [Leaf({each.kind: each}) for each in self._complements[other]])
         self._limit(len(shapes), 1)

@@ -1,5 +1,7 @@
 """Finds where a schema that nothing satisfies goes wrong, for its error."""
 
+from typing import Any
+
 from strictcall.grammars.errors import KeywordError
 from strictcall.grammars.schema.containers import Objects
 from strictcall.grammars.schema.formulas import Formula, Leaf, in_place, resolved
@@ -7,9 +9,15 @@ from strictcall.grammars.schema.planner import Planner
 from strictcall.grammars.schema.plans import ArrayPlan, ObjectPlan
 
 _SUSPECTS = (
-    *("not", "const", "enum", "oneOf", "anyOf", "allOf", "if", "$ref", "pattern", "multipleOf", "contains"),
-    *("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties", "required", "type"),
+    *("not", "const", "enum", "oneOf", "anyOf", "allOf", "if", "$ref", "pattern", "patternProperties", "multipleOf"),
+    *("contains", "minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties", "required", "properties"),
+    "type",
 )
+
+
+def suspect(schema: Any) -> str:
+    """The keyword most likely to be at fault, where a whole subschema is."""
+    return next((each for each in _SUSPECTS if isinstance(schema, dict) and each in schema), "")
 
 
 def unsatisfiable(root: Formula, planner: Planner) -> KeywordError:
@@ -18,7 +26,7 @@ def unsatisfiable(root: Formula, planner: Planner) -> KeywordError:
     while inner := [each for each in _needs(trail[-1], planner) if each not in trail and each.schema is not None]:
         trail.append(inner[0])
     culprit = resolved(trail[-1]) if resolved(trail[-1]).schema is not None else trail[-1]
-    keyword = next((each for each in _SUSPECTS if each in (culprit.schema or ())), culprit.keyword)
+    keyword = suspect(culprit.schema) or culprit.keyword
     return KeywordError("no value satisfies the schema", culprit.schema, keyword)
 
 

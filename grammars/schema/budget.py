@@ -6,8 +6,8 @@ MAX_SCHEMA_BYTES = 4 << 20
 MAX_ALTERNATIVES = 64  # shapes that one keyword may multiply a value into, before it becomes a guard instead
 
 _EXACT_WORK = 40_000  # one unit takes a few microseconds
-_ALL_WORK = 120_000
-_GRAMMAR_WORK = 200_000
+_SCHEMA_WORK = 120_000
+_GRAMMAR_WORK, _GRAMMAR_WORK_PER_SCHEMA = 200_000, 50
 
 
 class OverBudget(Exception):
@@ -15,17 +15,23 @@ class OverBudget(Exception):
 
 
 class Budget:
-    """For one schema, after others of the same grammar have spent `before`."""
+    """For the schemas of one grammar, in turn. An automaton is paid for once."""
 
-    def __init__(self, before: int = 0) -> None:
-        self.spent = 0
-        self._limit = min(_ALL_WORK, _GRAMMAR_WORK - before)
+    def __init__(self) -> None:
+        self.spent = self._before = 0.0
+        self._limit: float = _SCHEMA_WORK
+        self._grammar_limit = _GRAMMAR_WORK
         self._paid: set[str | Language] = set()
 
-    def spend(self, work: int) -> None:
+    def begin_schema(self) -> None:
+        self._grammar_limit += _GRAMMAR_WORK_PER_SCHEMA
+        self._before, self._limit = self.spent, min(self.spent + _SCHEMA_WORK, self._grammar_limit)
+
+    def spend(self, work: float) -> None:
         self.spent += work
         if self.spent > self._limit:
-            raise OverBudget("the schema takes more work to compile than the limit allows")
+            subject = "the schemas together take" if self._limit == self._grammar_limit else "the schema takes"
+            raise OverBudget(f"{subject} more work to compile than the limit allows")
 
     def spend_on_pattern(self, pattern: str, language: Language) -> None:
         if pattern not in self._paid:
@@ -36,9 +42,9 @@ class Budget:
     def spend_on_language(self, language: Language) -> None:
         if language not in self._paid:
             self._paid.add(language)
-            self.spend(language.moves.size // 20)
+            self.spend(20 + len(language.moves) // 4 + language.moves.size // 20)
 
     @property
     def is_low(self) -> bool:
         """From here on, alternatives that would multiply become guards."""
-        return self.spent > _EXACT_WORK
+        return self.spent - self._before > _EXACT_WORK

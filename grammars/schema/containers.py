@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from strictcall.grammars.jsontext import canonical
 from strictcall.grammars.languages.language import EVERYTHING, NOTHING, Language
-from strictcall.grammars.schema.formulas import ANYTHING, NEVER, Formula, Leaf
+from strictcall.grammars.schema.formulas import ANYTHING, NEVER, Formula, Judge, Leaf
 from strictcall.grammars.schema.shapes import Shape, constants, least
 
 if TYPE_CHECKING:
@@ -32,11 +32,11 @@ class Contains(NamedTuple):
     high: int | None = None
     start: int = 0
 
-    def holds(self, items: list[Any], perhaps: bool) -> bool:
-        def count(perhaps: bool) -> int:
-            return sum(self.formula.holds(item, perhaps) for item in items[self.start :])
+    def holds(self, items: list[Any], judge: Judge) -> bool:
+        def count(judge: Judge) -> int:
+            return sum(judge(self.formula, item) for item in items[self.start :])
 
-        return count(perhaps) >= self.low and (self.high is None or count(not perhaps) <= self.high)
+        return count(judge) >= self.low and (self.high is None or count(judge.opposite) <= self.high)
 
 
 @dataclass(eq=False)
@@ -56,11 +56,11 @@ class Arrays(Shape):
     def item(self, index: int) -> Formula:
         return self.prefix[index] if index < len(self.prefix) else self.rest
 
-    def holds(self, value: Any, perhaps: bool) -> bool:
+    def holds(self, value: Any, judge: Judge) -> bool:
         return (
             _within(len(value), self.low, self.high)
-            and all(self.item(index).holds(item, perhaps) for index, item in enumerate(value))
-            and all(contains.holds(value, perhaps) for contains in self.contains)
+            and all(judge(self.item(index), item) for index, item in enumerate(value))
+            and all(contains.holds(value, judge) for contains in self.contains)
             and (not self.unique or len(set(map(canonical, value))) == len(value))
         )
 
@@ -160,13 +160,13 @@ class Objects(Shape):
                 return formula
         return NEVER
 
-    def holds(self, value: Any, perhaps: bool) -> bool:
+    def holds(self, value: Any, judge: Judge) -> bool:
         return (
             _within(len(value), self.low, self.high)
             and self.required <= value.keys()
-            and all(self.member(name).holds(member, perhaps) for name, member in value.items())
+            and all(judge(self.member(name), member) for name, member in value.items())
             and all(
-                any(witness.covers(name) and witness.formula.holds(member, perhaps) for name, member in value.items())
+                any(witness.covers(name) and judge(witness.formula, member) for name, member in value.items())
                 for witness in self.witnesses
             )
         )
@@ -191,7 +191,7 @@ class Objects(Shape):
         shape = Objects(
             *(properties, required, _overlaid(self.regions, other.regions, algebra), low, high),
             *(tuple(dict.fromkeys(self.witnesses + other.witnesses)), max(self.listing, other.listing)),
-            self.spoken | other.spoken,
+            algebra.unite(self.spoken, other.spoken),
             guards=self.guards,
         )
         possible = all(

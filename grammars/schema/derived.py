@@ -12,10 +12,10 @@ from strictcall.grammars.schema.algebra import WHOLE, Algebra
 from strictcall.grammars.schema.containers import Arrays, Objects, Region
 from strictcall.grammars.schema.formulas import (
     ANYTHING,
+    DOUBTFUL,
     AllOf,
     AnyOf,
     Derived,
-    DOUBTFUL,
     Formula,
     Kind,
     Leaf,
@@ -34,13 +34,14 @@ def property_names(names: Formula, algebra: Algebra, schema: Json) -> Formula:
     for shape in algebra.fold(WHOLE["string"], [names]):
         if isinstance(shape, Constants):
             listed = Language.of(shape.values)
-            sure, possible = sure if shape.guards else sure | listed, possible | listed
+            sure, possible = sure if shape.guards else algebra.unite(sure, listed), algebra.unite(possible, listed)
         elif isinstance(shape, Texts) and not shape.guards:
-            sure, possible = sure | lengths.as_language(shape.sure), possible | lengths.as_language(shape.possible)
+            sure = algebra.unite(sure, algebra.with_lengths(shape.sure))
+            possible = algebra.unite(possible, algebra.with_lengths(shape.possible))
         else:
             raise TooLarge("the names need too large an automaton")
     # A name that only perhaps has the format gets a value that only perhaps is valid: one that is never written.
-    regions = [Region(sure, ANYTHING), Region(possible - sure, DOUBTFUL)]
+    regions = [Region(sure, ANYTHING), Region(algebra.subtract(possible, sure), DOUBTFUL)]
     shape = Objects(regions=tuple(region for region in regions if not region.names.is_empty))
     return Leaf({"object": shape}, schema, "propertyNames")
 
@@ -60,7 +61,7 @@ def unevaluated_properties(rest: Formula, siblings: tuple[Formula, ...], algebra
     zones: list[tuple[Language, list[Formula]]] = [(EVERYTHING, [])]
     for language, condition in patterns:
         inside = [(algebra.intersect(names, language), [*conditions, condition]) for names, conditions in zones]
-        outside = [(names - language, conditions) for names, conditions in zones]
+        outside = [(algebra.subtract(names, language), conditions) for names, conditions in zones]
         zones = [zone for zone in inside + outside if not zone[0].is_empty]
 
     groups: dict[tuple[Formula, ...], list[str]] = {}

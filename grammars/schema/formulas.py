@@ -21,14 +21,41 @@ KIND_OF: dict[type, Kind] = {
 }
 
 
+class Judge:
+    """Says whether a value surely satisfies a formula or, with `perhaps`, might. Only formats leave room for doubt.
+
+    It remembers each answer, since references can lead to one formula in exponentially many ways.
+    """
+
+    def __init__(self, perhaps: bool = False) -> None:
+        self.perhaps, self.asked = perhaps, 0
+        self._known: dict[tuple[Formula, int], bool] = {}
+        self._opposite: Judge | None = None
+
+    @property
+    def opposite(self) -> Judge:
+        if self._opposite is None:
+            self._opposite = Judge(not self.perhaps)
+            self._opposite._opposite = self
+        return self._opposite
+
+    def __call__(self, formula: Formula, value: Any) -> bool:
+        self.asked += 1
+        if type(formula) is Leaf:
+            return formula.holds(value, self)
+        key = (formula, id(value))
+        if key not in self._known:
+            self._known[key] = formula.holds(value, self)
+        return self._known[key]
+
+
 class Formula:
     """`schema` and `keyword` say where it was written, for messages."""
 
     schema: Any = None
     keyword = ""
 
-    def holds(self, value: Any, perhaps: bool = False) -> bool:
-        """Whether the value surely satisfies this or, with `perhaps`, might. Only formats leave room for doubt."""
+    def holds(self, value: Any, judge: Judge) -> bool:
         raise NotImplementedError
 
     @cached_property
@@ -46,11 +73,11 @@ class Leaf(Formula):
     def __init__(self, shapes: dict[Kind, Shape], schema: Any = None, keyword: str = "") -> None:
         self.shapes, self.schema, self.keyword = shapes, schema, keyword
 
-    def holds(self, value: Any, perhaps: bool = False) -> bool:
+    def holds(self, value: Any, judge: Judge) -> bool:
         shape = self.shapes.get(KIND_OF[type(value)])
-        if shape is None or not shape.holds(value, perhaps):
+        if shape is None or not shape.holds(value, judge):
             return False
-        return not shape.guards or all(guard.holds(value, perhaps) for guard in shape.guards)
+        return not shape.guards or all(judge(guard, value) for guard in shape.guards)
 
 
 class Junction(Formula):
@@ -62,20 +89,21 @@ class Junction(Formula):
 
 
 class AllOf(Junction):
-    def holds(self, value: Any, perhaps: bool = False) -> bool:
-        return all(part.holds(value, perhaps) for part in self.parts)
+    def holds(self, value: Any, judge: Judge) -> bool:
+        return all(judge(part, value) for part in self.parts)
 
 
 class AnyOf(Junction):
-    def holds(self, value: Any, perhaps: bool = False) -> bool:
-        return any(part.holds(value, perhaps) for part in self.parts)
+    def holds(self, value: Any, judge: Judge) -> bool:
+        return any(judge(part, value) for part in self.parts)
 
 
 class OneOf(Junction):
-    def holds(self, value: Any, perhaps: bool = False) -> bool:
-        possible = [part for part in self.parts if part.holds(value, True)]
-        sure = sum(part.holds(value) for part in possible)
-        return bool(possible) and sure <= 1 if perhaps else sure == len(possible) == 1
+    def holds(self, value: Any, judge: Judge) -> bool:
+        # Surely: one surely holds, and no other may. Perhaps: one may hold, and no other surely does.
+        holding = [part for part in self.parts if judge(part, value)]
+        rivals = [part for part in self.parts if judge.opposite(part, value)] if holding else []
+        return bool(holding) and len(rivals) <= 1
 
 
 class Not(Formula):
@@ -83,8 +111,8 @@ class Not(Formula):
         self.part, self.schema, self.keyword = part, schema, keyword
         self.negation = part
 
-    def holds(self, value: Any, perhaps: bool = False) -> bool:
-        return not self.part.holds(value, not perhaps)
+    def holds(self, value: Any, judge: Judge) -> bool:
+        return not judge.opposite(self.part, value)
 
     def operands(self) -> tuple[Formula, ...]:
         return (self.part,)
@@ -98,8 +126,8 @@ class Reference(Formula):
     def __init__(self, schema: Any, keyword: str) -> None:
         self.schema, self.keyword = schema, keyword
 
-    def holds(self, value: Any, perhaps: bool = False) -> bool:
-        return self.target.holds(value, perhaps)
+    def holds(self, value: Any, judge: Judge) -> bool:
+        return judge(self.target, value)
 
     def operands(self) -> tuple[Formula, ...]:
         return (self.target,)
@@ -115,8 +143,8 @@ class Derived(Formula):
     def target(self) -> Formula:
         return self._derive()
 
-    def holds(self, value: Any, perhaps: bool = False) -> bool:
-        return KIND_OF[type(value)] != self.kind or self.target.holds(value, perhaps)
+    def holds(self, value: Any, judge: Judge) -> bool:
+        return KIND_OF[type(value)] != self.kind or judge(self.target, value)
 
 
 class Opaque(Formula):
@@ -125,8 +153,8 @@ class Opaque(Formula):
     def __init__(self, test: Callable[[Any, bool], bool], schema: Any = None, keyword: str = "") -> None:
         self._test, self.schema, self.keyword = test, schema, keyword
 
-    def holds(self, value: Any, perhaps: bool = False) -> bool:
-        return self._test(value, perhaps)
+    def holds(self, value: Any, judge: Judge) -> bool:
+        return self._test(value, judge.perhaps)
 
 
 # Perhaps true of any value, and surely of none. What it guards is never written, yet never taken for absent.

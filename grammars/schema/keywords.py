@@ -8,7 +8,6 @@ from functools import reduce
 from typing import Any
 
 from strictcall.grammars.errors import KeywordError, Unenforceable
-from strictcall.grammars.languages import lengths
 from strictcall.grammars.languages.language import EVERYTHING, NOTHING, Language, Strings
 from strictcall.grammars.languages.numbers import NumberRule
 from strictcall.grammars.languages.patterns import pattern_strings
@@ -116,12 +115,13 @@ def objects(schema: Json, read: Read, algebra: Algebra, is_condition: bool) -> O
                 name_patterns(schema, algebra), schema["patternProperties"].values(), strict=True
             )
         ]
+        algebra.budget.spend(len(patterns) * len(declared) // 2)
         for language, formula in patterns:
             for name in filter(language.matches, declared):
                 properties[name] = algebra.both(properties[name], formula)
         try:
             regions = _regions(patterns, others, algebra)
-            spoken = reduce(Language.__or__, (pattern.names for pattern in patterns), spoken)
+            spoken = reduce(algebra.unite, (pattern.names for pattern in patterns), spoken)
         except Unenforceable as error:
             raise KeywordError(str(error), schema, "patternProperties") from None
 
@@ -142,7 +142,7 @@ def objects(schema: Json, read: Read, algebra: Algebra, is_condition: bool) -> O
 def name_patterns(schema: Json, algebra: Algebra) -> list[Language]:
     patterns = expect(schema, "patternProperties", dict, {})
     try:
-        return [lengths.as_language(_pattern(schema, "patternProperties", each, algebra)) for each in patterns]
+        return [algebra.with_lengths(_pattern(schema, "patternProperties", each, algebra)) for each in patterns]
     except Unenforceable as error:
         raise KeywordError(str(error), schema, "patternProperties") from None
 
@@ -156,11 +156,11 @@ def _regions(patterns: list[Region], others: Formula, algebra: Algebra) -> tuple
         for region in regions:
             overlap = algebra.intersect(region.names, language)
             split += [
-                Region(region.names - overlap, region.formula),
+                Region(algebra.subtract(region.names, overlap), region.formula),
                 Region(overlap, algebra.both(region.formula, formula)),
             ]
         regions = [region for region in split if not region.names.is_empty]
-        unmatched -= language
+        unmatched = algebra.subtract(unmatched, language)
     regions.append(Region(unmatched, others))
     return tuple(region for region in regions if not region.names.is_empty and region.formula is not NEVER)
 

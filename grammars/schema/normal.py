@@ -12,7 +12,7 @@ from strictcall.grammars.description import Schema, SchemaOptions
 from strictcall.grammars.errors import KeywordError, SchemaError, TooLarge
 from strictcall.grammars.jsontext import pointer_to
 from strictcall.grammars.schema.algebra import Algebra
-from strictcall.grammars.schema.blame import unsatisfiable
+from strictcall.grammars.schema.blame import suspect, unsatisfiable
 from strictcall.grammars.schema.budget import MAX_SCHEMA_BYTES, Budget, OverBudget
 from strictcall.grammars.schema.formulas import AllOf, Formula
 from strictcall.grammars.schema.planner import Planner, common_plans
@@ -76,5 +76,5 @@ class NormalForm:
             raise unsatisfiable(self.root, planner)
 
     def _locate(self, schema: Any, keyword: str) -> tuple[str, str]:
-        pointer = pointer_to(self._schema, schema)
+        pointer, keyword = pointer_to(self._schema, schema), keyword or suspect(schema)
         return keyword, f"{pointer}/{keyword}" if isinstance(schema, dict) and keyword in schema else pointer

@@ -10,7 +10,7 @@ from strictcall.grammars.description import SchemaOptions
 from strictcall.grammars.errors import KeywordError, TooLarge
 from strictcall.grammars.languages import lengths
 from strictcall.grammars.languages.numbers import number_strings
-from strictcall.grammars.schema.algebra import Algebra, exact_shapes
+from strictcall.grammars.schema.algebra import Algebra
 from strictcall.grammars.schema.budget import Budget, OverBudget
 from strictcall.grammars.schema.containers import Arrays, Listing, Objects, Region
 from strictcall.grammars.schema.formulas import ANYTHING, DOUBTFUL, NEVER, AnyOf, Formula, Leaf, in_place
@@ -104,8 +104,7 @@ class Planner:
         if type(shape) is Constants:
             if shape.kind not in ("array", "object"):
                 return [shape]
-            self._algebra.budget.spend(len(shape.values))
-            return [plan for each in exact_shapes(shape) for plan in self._plan_shape(each, origin)]
+            return [plan for each in self._algebra.exact_shapes(shape) for plan in self._plan_shape(each, origin)]
         try:
             return self._plan_exactly(shape)
         except TooLarge:

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import product
 from math import prod
 from operator import add
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from strictcall.grammars.errors import TooLarge
 from strictcall.grammars.languages import lengths
@@ -71,26 +71,29 @@ class ObjectPlan:
 
 
 class Members:
-    """Each declared name has a bit. The state of an object is the bits written so far, and a count of other keys."""
+    """An object's keys, as an encoding spells them. The state of an object is the set of those written so far."""
 
-    def __init__(self, plan: ObjectPlan) -> None:
-        self.shape, alive = plan.shape, plan.alive
-        self._ordered = plan.ordered and len(self.shape.required) == len(self.shape.properties)
-        self.bits: dict[str, int] = {}  # 0 for a name that can have no value
-        bit = 1
-        for name, formula in self.shape.properties.items():
-            self.bits[name] = bit if formula in alive else 0
-            bit <<= formula in alive
-        self._usable, self._required = bit - 1, sum(map(self.bits.__getitem__, self.shape.required))
-        self.regions = [region for region in self.shape.regions if region.formula in alive]
+    def __init__(self, plan: ObjectPlan, spell: Callable[[str], bytes]) -> None:
+        shape, alive = plan.shape, plan.alive
+        keys = {name: spell(name) for name in shape.properties}
+        self.formulas = dict(zip(keys.values(), shape.properties.values(), strict=True))
+        self.declared = frozenset(self.formulas)
+        self.regions = [region for region in shape.regions if region.formula in alive]
+        self._low, self._high = shape.low, ENDLESS if shape.high is None else shape.high
+        self._required = frozenset(map(keys.__getitem__, shape.required))
+        self._usable = self.declared
+        if not alive.issuperset(self.formulas.values()):
+            self._usable = frozenset(key for key, formula in self.formulas.items() if formula in alive)
+        self._ordered = plan.ordered and len(shape.required) == len(keys)
 
-    def choices(self, seen: int, others: int) -> tuple[int, bool, bool]:
-        """The bits of the names that may come next, whether an undeclared one may, and whether the object may end."""
-        shape, missing = self.shape, self._required & ~seen
-        count = seen.bit_count() + others
-        has_room = shape.high is None or count + missing.bit_count() < shape.high
-        allowed = self._usable - seen if has_room else missing
-        return allowed & -allowed if self._ordered else allowed, has_room, not missing and count >= shape.low
+    def choices(self, written: frozenset[Any]) -> tuple[frozenset[bytes], bool, bool]:
+        """The declared keys that may come next, whether an undeclared one may, and whether the object may end."""
+        missing = self._required - written
+        has_room = len(written) + len(missing) < self._high
+        allowed = self._usable - written if has_room else missing
+        if self._ordered and missing:
+            allowed = frozenset([next(filter(missing.__contains__, self.formulas))])
+        return allowed, has_room, not missing and len(written) >= self._low
 
 
 class Tally(NamedTuple):

@@ -12,6 +12,7 @@ from strictcall.grammars.errors import KeywordError, Unenforceable
 from strictcall.grammars.languages.formats import BASE64, format_strings
 from strictcall.grammars.schema import derived, keywords
 from strictcall.grammars.schema.algebra import WHOLE, Algebra
+from strictcall.grammars.schema.budget import OverBudget
 from strictcall.grammars.schema.containers import Objects
 from strictcall.grammars.schema.formulas import (
     ANYTHING,
@@ -34,10 +35,25 @@ from strictcall.grammars.schema.shapes import Numbers, Shape, Texts, constants
 _LOCAL = keywords.NUMBER | keywords.STRING | keywords.ARRAY | keywords.OBJECT | {"type"}
 # In the order in which they are applied: what narrows most comes first.
 _SINCE = {
-    **{"const": 6, "enum": 4, "format": 4, "$ref": 4, "$recursiveRef": 2019, "$dynamicRef": 2020, "allOf": 4},
-    **{"propertyNames": 6, "anyOf": 4, "oneOf": 4, "if": 7, "not": 4},
-    **{"dependencies": 4, "dependentRequired": 2019, "dependentSchemas": 2019},
-    **{"contentEncoding": 7, "contentMediaType": 7, "unevaluatedProperties": 2019, "unevaluatedItems": 2019},
+    "const": 6,
+    "enum": 4,
+    "format": 4,
+    "$ref": 4,
+    "$recursiveRef": 2019,
+    "$dynamicRef": 2020,
+    "allOf": 4,
+    "propertyNames": 6,
+    "anyOf": 4,
+    "oneOf": 4,
+    "if": 7,
+    "not": 4,
+    "dependencies": 4,
+    "dependentRequired": 2019,
+    "dependentSchemas": 2019,
+    "contentEncoding": 7,
+    "contentMediaType": 7,
+    "unevaluatedProperties": 2019,
+    "unevaluatedItems": 2019,
 }
 _ASSERTIONS = {
     draft: _LOCAL | {keyword for keyword, since in _SINCE.items() if since <= draft} for draft in (4, 6, 7, 2019, 2020)
@@ -70,7 +86,7 @@ class _Reader:
         for formula in self._derived:
             try:
                 _ = formula.target
-            except Unenforceable as error:
+            except (Unenforceable, OverBudget) as error:
                 raise KeywordError(str(error), formula.schema, formula.keyword) from None
         return root
 
@@ -94,13 +110,16 @@ class _Reader:
         if "$ref" in present and scope.draft <= 7:  # these drafts ignore whatever stands beside it
             return self._reference(schema, "$ref", scope, is_condition)
         read = partial(self._read, schema, scope, is_condition)
-        parts = [] if present.isdisjoint(_LOCAL) else [self._leaf(schema, present, scope.draft, read, is_condition)]
-        if not present <= _LOCAL:
-            for keyword in filter(present.__contains__, _SINCE):
+        keyword = ""
+        try:
+            parts = [] if present.isdisjoint(_LOCAL) else [self._leaf(schema, present, scope.draft, read, is_condition)]
+            for keyword in () if present <= _LOCAL else filter(present.__contains__, _SINCE):
                 if keyword.startswith("$"):
                     parts.append(self._reference(schema, keyword, scope, is_condition))
                 else:
                     parts += self._applied(schema, keyword, scope.draft, read, parts)
+        except OverBudget as error:
+            raise KeywordError(str(error), schema, keyword) from None
         return parts[0] if len(parts) == 1 else AllOf(tuple(parts), schema) if parts else ANYTHING
 
     def _leaf(self, schema: Json, present: frozenset[str], draft: int, read: Read, is_condition: bool) -> Formula:
@@ -166,12 +185,13 @@ class _Reader:
     def _reference(self, schema: Json, keyword: str, scope: Scope, is_condition: bool) -> Formula:
         written = (scope, keyword, expect(schema, keyword, str), is_condition)
         if written not in self._resolved:
-            self._algebra.budget.spend(5)
+            self._algebra.budget.spend(5 if schema[keyword].startswith("#") else 20)
             try:
                 target, scope = scope.resolve(keyword, schema[keyword])
             except Unenforceable as error:
                 raise KeywordError(str(error), schema, keyword) from None
             key = (id(target), is_condition, scope.dynamic_key)
+            self._algebra.budget.spend(len(key[2]))
             if key not in self._references:
                 self._references[key] = Reference(schema, keyword)
                 self._unread.append((self._references[key], target, scope, is_condition))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cached_property
 from typing import Any
 from urllib.parse import urldefrag, urljoin
@@ -10,6 +11,7 @@ from referencing import Registry, Resource, Specification, jsonschema
 from referencing.exceptions import Unresolvable
 
 from strictcall.grammars.errors import Unenforceable
+from strictcall.grammars.jsontext import dump_schema
 
 # Drafts go by their number or year, so that they compare.
 _DRAFTS = {"draft-04": 4, "draft-06": 6, "draft-07": 7, "draft/2019-09": 2019, "draft/2020-12": 2020}
@@ -20,6 +22,8 @@ _SPECIFICATIONS: dict[int, Specification[Any]] = {
     2019: jsonschema.DRAFT201909,
     2020: jsonschema.DRAFT202012,
 }
+
+_DYNAMIC = re.compile(rb'"\$(dynamic|recursive)Anchor"')
 
 
 def draft_of(schema: Any, default: int = 2020) -> int:
@@ -64,22 +68,17 @@ class Scope:
             raise Unenforceable(f"{reference!r} is not in the schema, and references are never fetched") from None
         return target, scope
 
-    @cached_property
+    @property
     def dynamic_key(self) -> tuple[int, ...]:
         """Equal for scopes in which all dynamic references lead to the same places."""
-        anchored = (each for each in self._trail if each._has_dynamic_anchor)
-        return tuple(id(each.resource) for each in anchored)
-
-    @cached_property
-    def _has_dynamic_anchor(self) -> bool:
-        return self.draft >= 2019 and any(
-            word in repr(self.resource) for word in ("$dynamicAnchor", "$recursiveAnchor")
-        )
+        return tuple([id(each.resource) for each in self._trail])
 
     @cached_property
     def _trail(self) -> tuple[Scope, ...]:
+        """The resources on the way here that may have a dynamic anchor, outermost first."""
         before = () if self._parent is None else self._parent._trail
-        return before if any(each.resource is self.resource for each in before) else (*before, self)
+        is_new = self.draft >= 2019 and all(each.resource is not self.resource for each in before)
+        return (*before, self) if is_new and _DYNAMIC.search(dump_schema(self.resource)) else before
 
     @cached_property
     def _uri(self) -> str:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from strictcall.grammars.jsontext import canonical
 from strictcall.grammars.languages.language import EVERYTHING, NOTHING, Language, Strings
 from strictcall.grammars.languages.numbers import NumberRule
-from strictcall.grammars.schema.formulas import KIND_OF, Formula, Kind, Leaf
+from strictcall.grammars.schema.formulas import KIND_OF, Formula, Judge, Kind, Leaf
 
 if TYPE_CHECKING:
     from strictcall.grammars.schema.algebra import Algebra
@@ -23,7 +23,7 @@ class Shape:
     kind: ClassVar[Kind]
     guards: tuple[Formula, ...] = ()
 
-    def holds(self, value: Any, perhaps: bool) -> bool:
+    def holds(self, value: Any, judge: Judge) -> bool:
         """Whether this value, which is of the shape's kind, is in it. Guards are not asked."""
         raise NotImplementedError
 
@@ -43,8 +43,9 @@ class Shape:
         """Equal for shapes that are plainly the same."""
         return type(self), self.fields(), self.guards
 
-    def guarded(self, formula: Formula) -> Self:
-        return self if formula in self.guards else replace(self, guards=(*self.guards, formula))
+    def guarded(self, *formulas: Formula) -> Self:
+        guards = tuple(dict.fromkeys(self.guards + formulas))
+        return self if len(guards) == len(self.guards) else replace(self, guards=guards)
 
 
 @dataclass(eq=False)
@@ -58,7 +59,7 @@ class Constants(Shape):
     def identities(self) -> frozenset[Hashable]:
         return frozenset(map(canonical, self.values) if self.kind in ("array", "object") else self.values)
 
-    def holds(self, value: Any, perhaps: bool) -> bool:
+    def holds(self, value: Any, judge: Judge) -> bool:
         return (canonical(value) if self.kind in ("array", "object") else value) in self.identities
 
     def fields(self) -> Hashable:
@@ -77,7 +78,7 @@ class Numbers(Shape):
     kind = "number"
     rule: NumberRule = NumberRule()  # noqa: RUF009 (a tuple)
 
-    def holds(self, value: Any, perhaps: bool) -> bool:
+    def holds(self, value: Any, judge: Judge) -> bool:
         return self.rule.accepts(value)
 
     def meet(self, other: Numbers, algebra: Algebra) -> Numbers | None:
@@ -116,8 +117,8 @@ class Texts(Shape):
     def exactly(cls, strings: Strings) -> Texts:
         return cls(strings, strings)
 
-    def holds(self, value: Any, perhaps: bool) -> bool:
-        return (self.possible if perhaps else self.sure).matches(value)
+    def holds(self, value: Any, judge: Judge) -> bool:
+        return (self.possible if judge.perhaps else self.sure).matches(value)
 
     def meet(self, other: Texts, algebra: Algebra) -> Texts | None:
         language, low, high = possible = _both(self.possible, other.possible, algebra)
