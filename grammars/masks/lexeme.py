@@ -30,9 +30,17 @@ class Lexeme:
         ending_flags = np.zeros(256, bool)
         ending_flags[list(self.endings)] = True
         self.machine = Machine(
-            *(spelling.table, spelling.atom_starts, spelling.atoms, columns),
-            *(language.moves, language.accepting, lengths.overshoots(language, min_length)),
-            *(ending_flags, slice_columns(language), endings is not None, style is not Style.RAW),
+            spelling=spelling.table,
+            atom_starts=spelling.atom_starts,
+            atoms=spelling.atoms,
+            columns=columns,
+            moves=language.moves,
+            accepting=language.accepting,
+            overshoots=lengths.overshoots(language, min_length),
+            endings=ending_flags,
+            slice_columns=slice_columns(language),
+            looks_ahead=endings is not None,
+            quoted=style is not Style.RAW,
         )
         self.nbytes = 3000 + language.nbytes + self.machine.overshoots.nbytes
         self.opening = None if style is Style.RAW else spelling.start
@@ -210,4 +218,8 @@ class Counted(NamedTuple):
         key = (state, short, room)
         return trie.memo.get(key) or trie.remember(key, state.scan(trie, short, room)[0])
 
-    feed, collect = _feed, _collect  # type: ignore[misc]
+    def feed(self, at: int, then: Then, step: Step) -> None:
+        _feed(self, at, then, step)
+
+    def collect(self, trie: Subtrie, then: Then, found: Found) -> None:
+        _collect(self, trie, then, found)

@@ -38,7 +38,7 @@ class Then:
 
     __slots__ = ("_positions", "detail", "memo", "outer", "resume")
 
-    def __init__(self, resume: Resume, detail: Hashable = None, outer: Any = None) -> None:
+    def __init__(self, resume: Resume, detail: Any = None, outer: Any = None) -> None:
         self.resume, self.detail, self.outer = resume, detail, outer
         self._positions: list[Position] | None = None
         self.memo: dict[Hashable, Any] = {}
@@ -61,7 +61,7 @@ class Then:
                 self.memo[text] = positions
         return positions
 
-    def nested(self, resume: Resume, detail: Hashable) -> Then:
+    def nested(self, resume: Resume, detail: Any) -> Then:
         """The one `Then` of this kind inside this one, so that a loop comes back to states that it has seen."""
         return self.memo.get((resume, detail)) or self.memo.setdefault((resume, detail), Then(resume, detail, self))
 
@@ -88,7 +88,7 @@ def _joined(thens: list[Then]) -> Then:
     """Any of these. Those that differ only in what encloses them become one."""
     members: dict[Then, None] = {}
     for then in thens:
-        members |= dict.fromkeys(then.detail if then.resume is _any_of else (then,))  # type: ignore[arg-type]
+        members |= dict.fromkeys(then.detail if then.resume is _any_of else (then,))
     if len(members) == 1:
         return thens[0]
     memo, key = min(members, key=id).memo, frozenset(members)
@@ -106,7 +106,7 @@ def _joined(thens: list[Then]) -> Then:
 
 
 def _any_of(members: tuple[Then, ...], outer: None, *text: bytes | None) -> list[Position]:
-    results = (member.given(*text, False) if text else member.ahead() for member in members)  # type: ignore[arg-type]
+    results = (member.given(text[0], False) if text else member.ahead() for member in members)
     return list(merged([position for positions in results for position in positions]))
 
 

@@ -17,7 +17,9 @@ class Words(NamedTuple):
     rests: frozenset[bytes]
     text: bytes | None = None
 
-    lasting = True  # type: ignore[misc]
+    @property
+    def lasting(self) -> bool:
+        return True
 
     def feed(self, at: int, then: Then, step: Step) -> None:
         rests, text = self
@@ -49,7 +51,7 @@ def paths(words: frozenset[bytes], trie: Subtrie) -> tuple[list[int], list[tuple
     if len(words) > _FEW and words in trie.memo:
         return trie.memo[words]
     passed: list[int] = []
-    reached = []
+    reached: list[tuple[bytes, Subtrie]] = []
     children, memo = trie.children, trie.memo
     if len(words) > _MANY:
         passed, reached = trie.paths(sorted(words))

@@ -106,6 +106,7 @@ def objects(schema: Json, read: Read, algebra: Algebra, is_condition: bool) -> O
     declared = expect(schema, "properties", dict, {})
     properties = {name: read(subschema, "properties") for name, subschema in declared.items()}
     others = read(schema.get("additionalProperties", True), "additionalProperties")
+    regions: tuple[Region, ...]
     regions = ALL_NAMES if others is ANYTHING else () if others is NEVER else (Region(EVERYTHING, others),)
     spoken = EVERYTHING if "additionalProperties" in schema else NOTHING
     if "patternProperties" in schema:

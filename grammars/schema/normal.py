@@ -46,7 +46,7 @@ class NormalForm:
         return self._plans[formula] if formula in self._plans else common_plans(self.plain_integers)[formula]
 
     def guards(self) -> list[Guard]:
-        places = {}
+        places: dict[tuple[str, int], Any] = {}
         for plan in (plan for plans in self._plans.values() for plan in plans):
             places |= {(guard.keyword, id(guard.schema)): guard.schema for guard in plan.guards}
             if isinstance(plan, ArrayPlan) and plan.shape.unique and not self._has_plain_items(plan):

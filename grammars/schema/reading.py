@@ -176,7 +176,9 @@ class _Reader:
             case "unevaluatedItems":
                 rule = partial(derived.unevaluated_items, read(value, keyword), tuple(before), draft)
                 return [self._derive("array", rule, schema, keyword)]
-        return [_dependency(schema, keyword, *entry, read) for entry in expect(schema, keyword, dict).items()]
+        return [
+            _dependency(schema, keyword, name, needs, read) for name, needs in expect(schema, keyword, dict).items()
+        ]
 
     def _derive(self, kind: Kind, rule: Any, schema: Json, keyword: str) -> Formula:
         self._derived.append(Derived(kind, partial(rule, schema), schema, keyword))

@@ -41,7 +41,7 @@ class Shape:
     @cached_property
     def key(self) -> Hashable:
         """Equal for shapes that are plainly the same."""
-        return type(self), self.fields(), self.guards
+        return self.kind, type(self) is Constants, self.fields(), self.guards
 
     def guarded(self, *formulas: Formula) -> Self:
         guards = tuple(dict.fromkeys(self.guards + formulas))

@@ -1,0 +1,1 @@
+"""Spells a schema's normal form as JSON."""

@@ -1,0 +1,83 @@
+"""An object's members, in any order and each once."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from strictcall.grammars.json_encoding.scalars import NOTHING_WRITTEN, Written
+from strictcall.grammars.jsontext import spell
+from strictcall.grammars.languages.language import EVERYTHING, Language, Strings
+from strictcall.grammars.masks.lexeme import start_of
+from strictcall.grammars.masks.positions import Position, Then
+from strictcall.grammars.masks.recording import Cursor, Fresh
+from strictcall.grammars.masks.spelling import Style
+from strictcall.grammars.masks.words import Words
+from strictcall.grammars.schema.formulas import ANYTHING, NEVER, Formula
+from strictcall.grammars.schema.plans import (
+    Members,
+    ObjectPlan,
+)
+
+if TYPE_CHECKING:
+    from strictcall.grammars.json_encoding.values import JsonEncoding
+
+
+class JsonObject:
+    def __init__(self, plan: ObjectPlan, encoding: JsonEncoding) -> None:
+        self._members = members = Members(plan, _spell_key)
+        self._encoding, self._marks = encoding, encoding.marks
+        self._regions = [(names.derived(_key_start), formula) for names, formula in members.regions]
+        self._takes_any_name = bool(members.regions) and members.regions[0].names is EVERYTHING
+
+    def opened(self, detail: None, outer: Then) -> list[Position]:
+        return self._after_member(NOTHING_WRITTEN, outer)
+
+    def _after_member(self, written: Written, outer: Then) -> list[Position]:
+        allowed, has_room, may_end = self._members.choices(written)
+        positions: list[Position] = [(self._marks.close_object, outer)] if may_end else []
+        if allowed or (has_room and (self._takes_any_name or self._undeclared(written))):
+            lead = self._marks.next_key if written else self._marks.first_key
+            positions.append((lead, Then(self._key, (allowed, written, has_room), outer)))
+        return positions
+
+    def _key(self, detail: tuple[frozenset[bytes], Written, bool], outer: Then) -> list[Position]:
+        allowed, written, has_room = detail
+        positions: list[Position] = []
+        for node, formula in self._undeclared(written) if has_room and self._regions else ():
+            positions.append((node, Then(self._after_key, (allowed, written, formula), outer)))
+        if allowed and not (has_room and self._takes_any_name):  # there, the lexeme reads declared keys too
+            positions.append((Words(allowed, b""), Then(self._after_key, (allowed, written, NEVER), outer)))
+        return positions
+
+    def _undeclared(self, written: Written) -> list[tuple[Fresh, Formula]]:
+        declared = self._members.declared
+        rivals: Any = declared if written <= declared else None if None in written else declared | written
+        nodes = []
+        for start, formula in self._regions:
+            if (node := Fresh(start, b"", rivals, not start.endless)).can_differ():
+                nodes.append((node, formula))
+        return nodes
+
+    def _after_key(self, detail: tuple[frozenset[bytes], Written, Formula], outer: Then, key: Any) -> list[Position]:
+        allowed, written, formula = detail
+        if key in allowed:
+            formula = self._members.formulas[key]
+        elif key is None:
+            key = len(written) if None in written else None  # each unknown key still counts as one
+        elif key in written or key in self._members.declared:
+            return []
+        then = Then(self._after_member, written | {key}, outer)
+        if type(key) is not bytes and formula is ANYTHING:
+            return [(self._encoding.common.any_member_value, then)]
+        return [(self._marks.colon, Then(self._encoding.value, formula, then))]
+
+
+def _spell_key(name: str) -> bytes:
+    """Without its opening quote, which is punctuation."""
+    return spell(name)[1:]
+
+
+def _key_start(names: Language) -> Cursor:
+    start = start_of(Strings(names), Style.CANONICAL).step(ord('"'))
+    assert start is not None
+    return start
