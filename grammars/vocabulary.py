@@ -59,13 +59,14 @@ class Vocabulary:
         if not hasattr(tokenizer, "backend_tokenizer"):
             raise ValueError(f"{type(tokenizer).__name__} is not backed by the tokenizers library")
         definition = tokenizer.backend_tokenizer.to_str()
-        digest = hashlib.sha256(f"{sorted(stops)} {width} {definition}".encode()).hexdigest()
+        special = sorted(tokenizer.all_special_ids)
+        digest = hashlib.sha256(f"{sorted(stops)} {special} {width} {definition}".encode()).hexdigest()
         folder = Path(os.environ.get("STRICTCALL_CACHE_DIR") or user_cache_path("strictcall"))
         path = folder / f"vocabulary-{_CACHE_VERSION}-{digest[:32]}.npz"
         try:
             tokens, trie = _load(path)
         except (OSError, ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile):
-            vocabulary = cls(_spellings(orjson.loads(definition)), stops, width, tokenizer_json=definition)
+            vocabulary = cls(_spellings(orjson.loads(definition), special), stops, width, tokenizer_json=definition)
             _save(path, vocabulary)
             return vocabulary
         return cls(tokens, stops, width, trie=trie, tokenizer_json=definition)
@@ -92,13 +93,14 @@ def _usable(tokens: list[bytes], stop_tokens: frozenset[int], width: int) -> lis
     return usable
 
 
-def _spellings(definition: dict[str, Any]) -> list[bytes]:
+def _spellings(definition: dict[str, Any], special: list[int]) -> list[bytes]:
     spell = _speller(definition)
     pieces = definition["model"]["vocab"]
     ids = pieces if isinstance(pieces, dict) else {piece: token for token, (piece, _) in enumerate(pieces)}
     spelled = {token: spell(piece) for piece, token in ids.items()}
     for added in definition["added_tokens"]:
         spelled[added["id"]] = b"" if added["special"] else spell(added["content"])
+    spelled |= dict.fromkeys(special, b"")
     return [spelled.get(token, b"") for token in range(max(spelled) + 1)]
 
 
