@@ -9,15 +9,13 @@ from strictcall.grammars import Compiler, Vocabulary
 
 STOP, MARKER = 256, 257  # Special tokens. Those below are the single bytes.
 
-_WHOLE = (
-    r"""
+_WHOLE = r"""
 {"|"}|":|",|", "|": "|":"|":{"|":[|"},{"|"]}|}]|]]|[[|},|],|[]|{}|""|"a"|"b":|{"a":|"a":1}|"a","a"|"a","b"|"","",
 |"":1,"":|"c":1,"c"|{"c":{"c":|":1}|1,1|1,2|0]|1}|10|12|1.0|.5|-1|e+1|00|true|null|fal|se,|true,true|null]| |  |: |, | "
 | {| [|ab|abc|aaaa|Ab| a| A b|a-1|a.b|a!|a !|é|éa|語|語語|😀|\n|\"|\\|\u00|\u0061|\ud83d|\ude00|a"|b"|c":|<x|x>
 |a<x>{
 """.replace("\n", "").split("|")
-    + [" \n ", "\n}"]
-)
+_WHOLE += [" \n ", "\n}"]
 
 
 @cache
