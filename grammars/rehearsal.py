@@ -9,7 +9,7 @@ from strictcall.grammars.description import Schema
 from strictcall.grammars.grammar import Grammar
 from strictcall.grammars.languages import patterns
 
-_YOUNG_OBJECTS = 20_000
+_YOUNG_OBJECTS = 100_000
 
 _COMMON_FORMATS = {
     "date-time": "2031-10-29T13:45:00.250+02:00",
@@ -22,7 +22,8 @@ _COMMON_FORMATS = {
 _SAMPLES = {
     "text": ({"type": "string"}, 'é "\n\x01語'),
     "short": ({"type": "string", "minLength": 1, "maxLength": 40}, "x" * 40),
-    "pattern": ({"pattern": "^a", "not": {"const": "a"}}, "ab"),
+    "pattern": ({"pattern": "^a.$", "not": {"const": "aa"}}, "ab"),
+    "spaces": ({"pattern": r"^\S+$"}, "a"),
     "integers": ({"type": "array", "items": {"type": "integer"}, "uniqueItems": True}, [0, -12, 1234567]),
     "integer": ({"type": "integer"}, 12345678901),
     "numbers": ({"type": "array", "items": {"type": "number"}}, [0.5, -12.25, 1234.56789012, 123456789, 1e-07]),

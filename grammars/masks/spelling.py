@@ -5,8 +5,9 @@ languages treat all non-ASCII characters alike, so a handful of these automata s
 """
 
 from bisect import bisect_right
+from dataclasses import dataclass
 from enum import Enum, auto
-from functools import lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -46,21 +47,33 @@ def spelling_for(language: Language, style: Style) -> tuple[Spelling, np.ndarray
     return _spelling((ASCII, *cuts[first + 1 :]), atoms, style), np.array([*columns, *atom_of], np.int32)
 
 
-Place = tuple[tuple[tuple[int, int], ...], int]  # one digit of a code point: its (byte, value) pairs, its weight
 Row = dict[int, int]
 
 
+@dataclass(frozen=True, eq=False)
+class Place:
+    """One digit of a code point: the bytes that spell each of its values, from the lowest up."""
+
+    digits: dict[int, bytes]
+    weight: int
+
+    @cached_property
+    def most(self) -> int:
+        return max(self.digits) * self.weight
+
+
+@cache
 def _hex(weight: int, first: int = 0, last: int = 15) -> Place:
-    digits = [(ord(format(value, case)), value - first) for value in range(first, last + 1) for case in "xX"]
-    return tuple(digits), weight
+    return Place({value - first: b"%x%X" % (value, value) for value in range(first, last + 1)}, weight)
 
 
+@cache
 def _tail(weight: int, first: int = 0x80, last: int = 0xBF) -> Place:
-    return tuple((byte, byte - 0x80) for byte in range(first, last + 1)), weight
+    return Place({byte - 0x80: bytes([byte]) for byte in range(first, last + 1)}, weight)
 
 
 def _fixed(character: str) -> Place:
-    return ((ord(character), 0),), 0
+    return Place({0: character.encode()}, 0)
 
 
 _HEX_TAIL = (_hex(0x100), _hex(0x10), _hex(1))
@@ -110,16 +123,16 @@ class _Builder:
         return row | {byte: self.state(self.listed(rest)) for byte, rest in longer.items()}
 
     def _row(self, base: int, places: tuple[Place, ...]) -> Row:
-        (digits, weight), rest = places[0], places[1:]
-        entries = {value: self._entry(base + value * weight, rest) for value in {value for _, value in digits}}
-        return {byte: entries[value] for byte, value in digits}
+        place, rest = places[0], places[1:]
+        entries = {text: self._entry(base + value * place.weight, rest) for value, text in place.digits.items()}
+        return {byte: entry for text, entry in entries.items() for byte in text}
 
     def _entry(self, base: int, places: tuple[Place, ...]) -> int:
         """Where a character goes that is `base` plus whatever the remaining digits add."""
         first = bisect_right(self._cuts, base) - 1
         if not places:
             return FIRST_ATOM - self._atoms[first]
-        highest = base + sum(digits[-1][1] * weight for digits, weight in places)
+        highest = base + sum([place.most for place in places])
         if bisect_right(self._cuts, highest) - 1 != first:
             return self.state(self._row(base, places))
         key = (self._atoms[first], places)
