@@ -98,10 +98,11 @@ class Grammar:
         return after + after_special(positions, token) if token in self._special_tokens else after
 
     def follow(self, state: State, token: int) -> State | None:
+        """The state after a token that the cache does not know."""
         positions = self.read(state.positions, token) if 0 <= token < self.vocabulary.width else None
         if not positions:
             return None
-        target = self._state(merged(positions))
+        target = self._state((positions[0],) if len(positions) == 1 else merged(positions))
         if target is state and self._loops_alone(state, token):
             state.loops.add(token)
             self._shared.size += _ENTRY_BYTES

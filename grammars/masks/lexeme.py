@@ -63,13 +63,13 @@ def start_of(strings: Strings, style: Style, endings: frozenset[int] | None = No
 def _feed(self: State | Counted, at: int, then: Then, step: Step) -> None:
     target, ends = self.run(step.data, at)
     for end in ends:
-        step.go_on(then.ahead(), end)
+        step.go_on(then.built or then.ahead(), end)
     if target is not None:
         step.positions.append((target, then))
 
 
 def _collect(self: State | Counted, trie: Subtrie, then: Then, found: Found) -> None:
-    inside, rest = self.split(trie)
+    inside, rest = trie.memo.get(self) or self.split(trie)
     if inside is not NO_TOKENS:
         found.sets.append(inside)
     if rest is not None:

@@ -36,17 +36,17 @@ class Then:
     `outer` is what comes after the enclosing level, so a chain of these is the parser's stack.
     """
 
-    __slots__ = ("_positions", "detail", "memo", "outer", "resume")
+    __slots__ = ("built", "detail", "memo", "outer", "resume")
 
     def __init__(self, resume: Resume, detail: Any = None, outer: Any = None) -> None:
         self.resume, self.detail, self.outer = resume, detail, outer
-        self._positions: list[Position] | None = None
+        self.built: list[Position] | None = None
         self.memo: dict[Hashable, Any] = {}
 
     def ahead(self) -> list[Position]:
-        positions = self._positions
+        positions = self.built
         if positions is None:
-            positions = self._positions = self.resume(self.detail, self.outer)
+            positions = self.built = self.resume(self.detail, self.outer)
         return positions
 
     def given(self, text: bytes | None, keep: bool = True) -> list[Position]:
@@ -69,7 +69,7 @@ class Then:
         """Drop what is built here and further out. Loops make cycles, which would wait for the garbage collector."""
         then: Then | None = self
         while then is not None and (then is self or then.memo):
-            then._positions = None
+            then.built = None
             then.memo.clear()
             then = then.outer
 
@@ -149,7 +149,7 @@ class Found:
         """A node has ended at `trie`. If no token goes further, what follows is not even built."""
         self.sets.append(trie.ends)
         if trie.goes_on or self.recorded is not None:
-            for node, after in then.ahead():
+            for node, after in then.built or then.ahead():
                 node.collect(trie, after, self)
 
     def go_on_from(self, positions: list[Position], trie: Subtrie) -> None:

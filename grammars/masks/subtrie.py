@@ -60,7 +60,9 @@ class Subtrie:
         """The tokens that end within `word`, and what remains of those that reach its end. Remembered as `word`."""
         passed: list[int] = []
         below, _ = self._along(word, passed)
-        return self.remember(word, (tuple(passed), below), len(word) + 40 * len(passed))
+        self.shared.size += ENTRY_BYTES + 40 * len(word)
+        path = self.memo[word] = tuple(passed), below
+        return path
 
     def paths(self, words: list[bytes]) -> tuple[list[int], list[tuple[bytes, Subtrie]]]:
         """The same for sorted words. Where no token goes on along one, the others that begin alike are skipped."""
@@ -78,13 +80,14 @@ class Subtrie:
 
     def _along(self, word: bytes, passed: list[int]) -> tuple[Subtrie | None, int]:
         """Also how many of the word's bytes some token has."""
-        trie, reached, length = self.shared.trie, [], 0
+        reached, most, rest = [], -1, word[1:]
         for child in self.children.get(word[0], ()):
-            node, steps = trie.descend(child, word[1:], passed)
-            length = max(length, 1 + steps)
-            if 1 + steps == len(word):
+            node, steps = self.shared.trie.descend(child, rest, passed)
+            if steps > most:
+                most = steps
+            if steps == len(rest):
                 reached.append(node)
-        return self.shared.subtrie(reached) if reached else None, length
+        return self.shared.subtrie(reached) if reached else None, 1 + most
 
     def without(self, other: Subtrie) -> Subtrie | None:
         known = self.memo.get(other)

@@ -9,6 +9,7 @@ import numpy as np
 from strictcall.grammars.masks.slices import sliced
 
 ROOT = 0
+_NONE, _SEVERAL = -1, -2  # for a node that has not exactly one token
 
 
 class TrieArrays(NamedTuple):
@@ -33,6 +34,9 @@ class Trie:
         self.longest, self.row_bytes = int(arrays.depths.max()), arrays.sliced.shape[2]
         self.ends = arrays.ends.data
         self._child_labels = arrays.labels[arrays.children].tobytes()
+        self._find_edge = self._child_labels.find
+        counts, firsts = np.diff(arrays.token_starts), np.append(arrays.tokens, _NONE)[arrays.token_starts[:-1]]
+        self._only_tokens = np.select([counts == 1, counts == 0], [firsts, _NONE], _SEVERAL).astype(np.int32).data
         self._child_starts, self._children = arrays.child_starts.data, arrays.children.data
         self._token_starts, self._tokens = arrays.token_starts.data, arrays.tokens.data
 
@@ -78,14 +82,17 @@ class Trie:
 
     def descend(self, node: int, text: bytes, passed: list[int]) -> tuple[int, int]:
         """Follow `text` as far as it goes: the last node, and the steps taken. Tokens within `text` join `passed`."""
-        find, starts, children = self._child_labels.find, self._child_starts, self._children
-        token_starts = self._token_starts
-        for steps, byte in enumerate(text):
-            first, last = token_starts[node], token_starts[node + 1]
-            if first != last:
-                passed += self._tokens[first:last]
+        find, starts, children, only_tokens = self._find_edge, self._child_starts, self._children, self._only_tokens
+        steps = 0
+        for byte in text:
+            token = only_tokens[node]
+            if token >= 0:
+                passed.append(token)
+            elif token == _SEVERAL:
+                passed += self.tokens_at((node,))
             edge = find(byte, starts[node], starts[node + 1])
             if edge < 0:
-                return node, steps
+                break
             node = children[edge]
-        return node, len(text)
+            steps += 1
+        return node, steps

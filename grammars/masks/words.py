@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from strictcall.grammars.masks.positions import Found, Step, Then
-from strictcall.grammars.masks.subtrie import Subtrie
+from strictcall.grammars.masks.subtrie import Shared, Subtrie
 
 _FEW = 8  # for more words, their paths are remembered together
 _MANY = 256  # and for more than these, not one by one as well
@@ -35,7 +35,7 @@ class Words(NamedTuple):
     def collect(self, trie: Subtrie, then: Then, found: Found) -> None:
         rests, text = self
         passed, reached = paths(rests, trie)
-        if len(passed) > trie.shared.LISTED:
+        if len(passed) > Shared.LISTED:
             found.sets.append(trie.memo.get((rests,)) or trie.remember((rests,), trie.shared.token_set(passed)))
         else:
             found.tokens += passed

@@ -18,7 +18,7 @@ from strictcall.grammars.schema.formulas import AllOf, Formula
 from strictcall.grammars.schema.planner import Planner, common_plans
 from strictcall.grammars.schema.plans import ArrayPlan, Plan, is_plain
 from strictcall.grammars.schema.reading import BARE_TYPES, read_schema
-from strictcall.grammars.schema.references import draft_of
+from strictcall.grammars.schema.references import Scope
 
 
 class Guard(NamedTuple):
@@ -64,8 +64,9 @@ class NormalForm:
         except ValueError as error:
             raise KeywordError(f"the schema is not JSON ({error})", None, "") from None
         options = self.options
-        self.plain_integers = options.plain_integers or draft_of(self._schema) == 4
-        self.root = read_schema(self._schema, algebra)
+        scope = Scope(self._schema)
+        self.plain_integers = options.plain_integers or scope.draft == 4
+        self.root = read_schema(scope, algebra)
         if options.object_only:
             self.root = AllOf((BARE_TYPES["object"], self.root), self._schema, "type")
         elif options.declared_keys_only:  # the root closes by a rule of its own, so it is a formula of its own

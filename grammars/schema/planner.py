@@ -66,7 +66,7 @@ class Planner:
                 if len(good) < len(plans):
                     left.append(formula)
             unsure = left
-            if len(self.alive) == known:
+            if len(self.alive) == known or not left:
                 break
             self._algebra.budget.spend(sum(len(self._plans[formula]) for formula in left))
         self.dead = {formula: self._plans[formula] for formula in unsure}
@@ -99,8 +99,9 @@ class Planner:
         if DOUBTFUL in shape.guards:
             return []
         if type(shape) is Objects:
-            shapes = self._witnessed(shape, origin) if shape.witnesses else [shape]
-            return [ObjectPlan(each, self.alive, self._options.ordered_keys) for each in shapes]
+            if shape.witnesses:
+                return [plan for each in self._witnessed(shape, origin) for plan in self._plan_shape(each, origin)]
+            return [ObjectPlan(shape, self.alive, self._options.ordered_keys)]
         if type(shape) is Constants:
             if shape.kind not in ("array", "object"):
                 return [shape]

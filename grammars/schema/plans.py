@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 from itertools import product
 from math import prod
-from operator import add
+from operator import add, itemgetter
 from typing import Any, NamedTuple
 
 from strictcall.grammars.errors import TooLarge
@@ -48,14 +48,14 @@ class ObjectPlan:
         self.shape, self.guards, self.alive, self.ordered = shape, shape.guards, alive, ordered
 
     def children(self) -> Iterable[Formula]:
-        return [*self.shape.properties.values(), *[region.formula for region in self.shape.regions]]
+        return [*self.shape.properties.values(), *map(itemgetter(1), self.shape.regions)]
 
     def needs(self) -> list[Formula]:
         return [formula for name, formula in self.shape.properties.items() if name in self.shape.required]
 
     def is_viable(self) -> bool:
         shape = self.shape
-        if not self.alive.issuperset(self.needs()):
+        if not self.alive.issuperset(map(shape.properties.__getitem__, shape.required)):
             return False
         if shape.high is not None and max(shape.low, len(shape.required)) > shape.high:
             return False

@@ -29,7 +29,7 @@ from strictcall.grammars.schema.formulas import (
     Reference,
 )
 from strictcall.grammars.schema.keywords import Json, Read, expect
-from strictcall.grammars.schema.references import Scope, draft_of
+from strictcall.grammars.schema.references import Scope
 from strictcall.grammars.schema.shapes import Numbers, Shape, Texts, constants
 
 _LOCAL = keywords.NUMBER | keywords.STRING | keywords.ARRAY | keywords.OBJECT | {"type"}
@@ -63,8 +63,8 @@ _CONDITIONS = ("if", "not", "contains")
 BARE_TYPES = {name: Leaf({shape.kind: shape}, None, "type") for name, shape in keywords.TYPES.items()}
 
 
-def read_schema(schema: Any, algebra: Algebra) -> Formula:
-    return _Reader(algebra).read_all(schema)
+def read_schema(scope: Scope, algebra: Algebra) -> Formula:
+    return _Reader(algebra).read_all(scope)
 
 
 class _Reader:
@@ -75,8 +75,8 @@ class _Reader:
         self._unread: list[tuple[Reference, Any, Scope, bool]] = []
         self._derived: list[Derived] = []
 
-    def read_all(self, schema: Any) -> Formula:
-        root = self._read(None, Scope(schema, draft_of(schema)), False, schema, "")
+    def read_all(self, scope: Scope) -> Formula:
+        root = self._read(None, scope, False, scope.resource, "")
         while self._unread:
             reference, target, scope, is_condition = self._unread.pop()
             reference.target = self._read(reference.schema, scope, is_condition, target, reference.keyword)
