@@ -1,10 +1,10 @@
 """How many strings a language has, and of which lengths. With these, counters need not be states."""
 
 import numpy as np
-from numba import njit
 
 from strictcall.grammars.errors import TooLarge
-from strictcall.grammars.languages.language import Language, Strings
+from strictcall.grammars.languages.language import CODE_POINTS, Language, Strings
+from strictcall.grammars.languages.tables import kernel
 
 ENDLESS = 1 << 30  # more than any length or count that matters
 _MAX_CELLS = 1 << 20
@@ -23,7 +23,8 @@ def overshoots(language: Language, min_length: int) -> np.ndarray:
 
 
 def _overshoots_of(language: Language, rows: int) -> tuple[np.ndarray, bool]:
-    return _overshoots(language.moves, language.accepting, rows)
+    table, settled = _overshoots(language.moves, language.accepting, rows)
+    return table.copy(), settled
 
 
 def is_empty(strings: Strings) -> bool:
@@ -36,13 +37,21 @@ def is_empty(strings: Strings) -> bool:
 
 
 def size(strings: Strings) -> int:
-    """The number of strings, up to ENDLESS."""
+    """The number of strings, or ENDLESS if there are too many to count."""
     return strings.language.derived(_size_of, strings.min_length, strings.max_length)
 
 
 def _size_of(language: Language, low: int, high: int | None) -> int:
-    widths = np.bincount(language.classes, np.diff([*language.cuts, 0x110000]))
-    return _size(language.moves, language.accepting, widths, min(low, ENDLESS), ENDLESS if high is None else high)
+    widths = np.bincount(language.classes, np.diff([*language.cuts, CODE_POINTS]))
+    sources, columns = np.nonzero(language.moves >= 0)
+    targets, states = language.moves[sources, columns], len(language.moves)
+    ways, total = np.eye(1, states)[0], 0.0  # how many strings of this length lead to each state
+    for length in range(min(_MAX_CELLS // (len(sources) + 1000), states + 1 if high is None else high + 1)):
+        total += ways[language.accepting].sum() if length >= low else 0
+        ways = np.bincount(targets, ways[sources] * widths[columns], states).clip(max=ENDLESS)
+        if total >= ENDLESS or length == high or not ways.any():
+            return min(int(total), ENDLESS)
+    return ENDLESS
 
 
 def between(low: int, high: int | None) -> Language:
@@ -55,7 +64,7 @@ def between(low: int, high: int | None) -> Language:
     return Language.from_table([0], [0], moves[:, None], np.arange(last + 1) >= low)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _overshoots(moves: np.ndarray, accepting: np.ndarray, most_rows: int) -> tuple[np.ndarray, bool]:
     states = len(moves)
     table = np.empty((most_rows, states), np.int32)
@@ -79,28 +88,5 @@ def _overshoots(moves: np.ndarray, accepting: np.ndarray, most_rows: int) -> tup
             table[row, state] = least
             changed |= least != table[row - 1, state]
         if not changed:
-            return table[:row].copy(), True
+            return table[:row], True
     return table, False
-
-
-@njit(cache=True, nogil=True)
-def _size(moves: np.ndarray, accepting: np.ndarray, widths: np.ndarray, low: int, high: int) -> int:
-    ways = np.zeros(len(moves))
-    ways[0] = 1
-    total, work, length = 0.0, 0, 0
-    while length <= high:
-        following, more = np.zeros(len(moves)), False
-        for state in range(len(moves)):
-            if ways[state]:
-                total += ways[state] if accepting[state] and length >= low else 0
-                for column, target in enumerate(moves[state]):
-                    if target >= 0:
-                        following[target] = min(following[target] + ways[state] * widths[column], ENDLESS)
-                        more = True
-        work += len(moves)
-        if total >= ENDLESS or work > 16 * _MAX_CELLS or (high == ENDLESS and length > len(moves)):
-            return ENDLESS
-        if not more:
-            break
-        ways, length = following, length + 1
-    return int(total)

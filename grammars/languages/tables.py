@@ -9,7 +9,7 @@ in which ranges first use them. Plain loops stand in for NumPy calls, which take
 import numpy as np
 from numba import njit
 
-kernel = njit(cache=True, nogil=True)
+kernel = njit(cache=True, nogil=True, no_cfunc_wrapper=True)
 helper = njit(cache=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)  # Only kernels call these.
 
 HEADER = 3

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from strictcall.grammars.languages.lengths import ENDLESS
+from strictcall.grammars.languages.tables import helper, kernel
 from strictcall.grammars.masks.spelling import BETWEEN, CLOSE, DEAD, FIRST_ATOM
 from strictcall.grammars.masks.trie import ROOT, TrieArrays
 
@@ -33,7 +33,7 @@ class Scratch(NamedTuple):
     path: np.ndarray  # state, spelling state and characters, by depth
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def need(machine: Machine, state: int, inside: int, short: int) -> int:
     """The fewest characters that finish the lexeme, if it still lacks `short`; ENDLESS or more if none do.
 
@@ -52,7 +52,7 @@ def need(machine: Machine, state: int, inside: int, short: int) -> int:
     return 1 + short + least
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def scan(
     trie: TrieArrays, starts: np.ndarray, machine: Machine, state: int, inside: int, short: int, room: int, out: Scratch
 ) -> tuple[int, int, int]:
@@ -77,7 +77,7 @@ def scan(
 
     for start in starts:
         may_end = machine.looks_ahead and inside == BETWEEN and accepting[state] and short == 0
-        if may_end and _may_go_on(labels, ends, start, endings):
+        if may_end and _may_go_on(labels, ends, np.int64(start), endings):
             leaves[left] = start
             left += 1
         path[depths[start], 0], path[depths[start], 1], path[depths[start], 2] = state, inside, 0
@@ -108,7 +108,7 @@ def scan(
                 if entry == BETWEEN:
                     cost = count + lacking + overshoots[min(lacking, len(overshoots) - 1), at]
                 else:
-                    cost = count + need(machine, at, entry, lacking)
+                    cost = count + need(machine, np.int64(at), np.int64(entry), lacking)
                 if cost <= room:
                     worst = max(worst, cost)
                     for index in range(token_starts[node], token_starts[node + 1]):
@@ -120,7 +120,7 @@ def scan(
     return stayed, left, worst
 
 
-@njit(cache=True, nogil=True)
+@helper
 def _longest_in_slice(machine: Machine, index: int, state: int, short: int, room: int, most: int) -> tuple[int, int]:
     """The length up to which all words of a slice stay inside, and the room they take. -1 if length does not decide."""
     moves, overshoots, touched = machine.moves, machine.overshoots, machine.slice_columns[index]
@@ -147,7 +147,7 @@ def _longest_in_slice(machine: Machine, index: int, state: int, short: int, room
     return most, worst
 
 
-@njit(cache=True, nogil=True)
+@helper
 def _may_go_on(labels: np.ndarray, ends: np.ndarray, node: int, endings: np.ndarray) -> bool:
     """Whether leaving the lexeme here can add anything. At the root, a special token or the end may follow."""
     child = node + 1

@@ -17,33 +17,41 @@ from strictcall.grammars.schema.formulas import (
     AnyOf,
     Derived,
     Formula,
+    Judge,
     Kind,
     Leaf,
     Not,
     OneOf,
+    Opaque,
 )
 from strictcall.grammars.schema.keywords import Json, name_patterns, tuple_keywords
 from strictcall.grammars.schema.shapes import Constants, Shape, Texts
 
+_MAX_NAME_STATES = 40_000  # a name's length is part of its automaton
 _MAX_SOURCES = 2_000
 _MAX_CONDITIONAL_CONTAINS = 4
 
 
 def property_names(names: Formula, algebra: Algebra, schema: Json) -> Formula:
     sure = possible = NOTHING
+    is_exact = True
     for shape in algebra.fold(WHOLE["string"], [names]):
-        if isinstance(shape, Constants):
-            listed = Language.of(shape.values)
-            sure, possible = sure if shape.guards else algebra.unite(sure, listed), algebra.unite(possible, listed)
-        elif isinstance(shape, Texts) and not shape.guards:
-            sure = algebra.unite(sure, algebra.with_lengths(shape.sure))
-            possible = algebra.unite(possible, algebra.with_lengths(shape.possible))
+        if isinstance(shape, Texts):
+            pair = shape.sure, shape.possible
+            is_small = all(len(each.moves) * (high or low) <= _MAX_NAME_STATES for each, low, high in pair)
+            is_exact &= is_small and not shape.guards
+            surely, perhaps = (algebra.with_lengths(each) if is_small else each.language for each in pair)
         else:
-            raise TooLarge("the names need too large an automaton")
+            assert isinstance(shape, Constants)
+            perhaps = Language.of(shape.values)
+            surely = NOTHING if shape.guards else perhaps
+        sure, possible = algebra.unite(sure, surely), algebra.unite(possible, perhaps)
     # A name that only perhaps has the format gets a value that only perhaps is valid: one that is never written.
     regions = [Region(sure, ANYTHING), Region(algebra.subtract(possible, sure), DOUBTFUL)]
     shape = Objects(regions=tuple(region for region in regions if not region.names.is_empty))
-    return Leaf({"object": shape}, schema, "propertyNames")
+    leaf = Leaf({"object": shape}, schema, "propertyNames")
+    guard = Opaque(lambda value, perhaps: all(Judge(perhaps)(names, name) for name in value), schema, "propertyNames")
+    return leaf if is_exact else AllOf((leaf, guard), schema, "propertyNames")
 
 
 def unevaluated_properties(rest: Formula, siblings: tuple[Formula, ...], algebra: Algebra, schema: Json) -> Formula:
