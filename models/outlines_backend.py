@@ -15,7 +15,7 @@ from strictcall.grammars import Choice, Compiler, Description, Grammar, Repeat, 
 from strictcall.models.logits_processor import GrammarProcessor, vocabulary_of
 
 # outlines' own engine also writes only the keys that a class declares, in their order.
-OPTIONS = SchemaOptions(declared_keys_only=True, ordered_keys=True, plain_integers=True)
+OPTIONS = SchemaOptions(declared_keys_only=True, ordered_keys=True, plain_integers=True, plain_escapes=True)
 
 # The regular expressions that outlines gives to int, float, str, bool and None. Ours are always valid JSON numbers.
 _PLAIN_TYPES: dict[str, Description] = {

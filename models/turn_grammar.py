@@ -1,6 +1,6 @@
 """The grammar of a whole turn: reasoning, then content or calls. Its captures are what the parser reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from strictcall.grammars import (
     Capture,
@@ -23,16 +23,17 @@ from strictcall.models.prompt import Prompt
 # The captures. That of a tool's arguments, which is also its schema's label, is TOOL followed by the tool's name.
 REASONING, CONTENT, REPLY, CALL, AFTERWORD, TOOL = "reasoning", "content", "reply", "call", "afterword", "tool "
 
+_REPLY_OPTIONS = SchemaOptions(ordered_keys=True, plain_integers=True, plain_escapes=True)
+_STRICT_OPTIONS = replace(_REPLY_OPTIONS, spacing="spaced", object_only=True, declared_keys_only=True)
+_LOOSE_OPTIONS = replace(_STRICT_OPTIONS, ordered_keys=False)
+
 
 def arguments_schema(tool: Tool) -> Schema:
-    options = SchemaOptions(
-        spacing="spaced", object_only=True, declared_keys_only=True, ordered_keys=tool.strict, plain_integers=True
-    )
-    return Schema.of(tool.schema, options, TOOL + tool.name)
+    return Schema.of(tool.schema, _STRICT_OPTIONS if tool.strict else _LOOSE_OPTIONS, TOOL + tool.name)
 
 
 def reply_schema(reply: ResponseFormat) -> Schema:
-    return Schema.of(reply.schema, SchemaOptions(ordered_keys=True, plain_integers=True), REPLY)
+    return Schema.of(reply.schema, _REPLY_OPTIONS, REPLY)
 
 
 def callable_tools(conversation: Conversation) -> list[Tool]:

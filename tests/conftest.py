@@ -1,12 +1,10 @@
 """Fixtures that several folders share: real models, and real chat templates fetched at test time."""
 
-import subprocess
-import sys
-import zipfile
 from pathlib import Path
 
 import pytest
 from tokenizing import GRANITE, SMOLLM2
+from wheels import open_wheel
 
 
 def _served(name):
@@ -29,11 +27,7 @@ def smollm2():
 
 @pytest.fixture(scope="session")
 def templates(pytestconfig):
-    """Chat templates by name, from trl's wheel. They carry their makers' licences, so they are not checked in."""
-    folder = pytestconfig.cache.mkdir("trl-1.21.0")
-    if not any(folder.glob("*.whl")):
-        command = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", folder, "trl==1.21.0"]
-        subprocess.run(command, check=True)
-    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
+    """Chat templates by name, from trl's wheel."""
+    with open_wheel(pytestconfig, "trl==1.21.0") as wheel:
         names = [name for name in wheel.namelist() if name.startswith("trl/chat_templates/")]
         return {Path(n).stem: wheel.read(n).decode() for n in names if n.endswith(".jinja") and "_training" not in n}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from strictcall.grammars import SchemaError, check, warm_up
+from strictcall.grammars import Choice, SchemaError, check, warm_up
 from strictcall.grammars.validation import validator_for
 from strictcall.models.conversation import Conversation, Tool
 from strictcall.models.errors import BadRequest
@@ -41,6 +41,8 @@ def main(arguments: list[str]) -> int:
         if isinstance(subject, Tool):
             tools[subject.name].append(subject)
     verdicts = [judge(subject, tools) for subject in subjects]
+    passed = (subject for subject, verdict in zip(subjects, verdicts, strict=True) if verdict.outcome != "refused")
+    verdicts += judge_together([subject for subject in passed if isinstance(subject, Tool)])
     report(verdicts)
     return int(any(verdict.outcome == "refused" for verdict in verdicts))
 
@@ -76,6 +78,16 @@ def judge(subject: Subject, tools_by_name: dict[str, list[Tool]]) -> Verdict:
     # Said aloud, because a misspelt "parameters" looks like this.
     is_bare = isinstance(subject, Tool) and subject.schema == Tool(subject.name).schema
     return Verdict(subject.name, "enforced", "it takes no arguments" if is_bare else "", seconds)
+
+
+def judge_together(tools: list[Tool]) -> list[Verdict]:
+    """The server also limits the work of all of a request's tools."""
+    try:
+        if len(tools) > 1:
+            check(Choice(tuple(map(arguments_schema, tools))))
+    except SchemaError as error:
+        return [Verdict("(all tools)", "refused", error.reason)]
+    return []
 
 
 def report(verdicts: list[Verdict]) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from strictcall.grammars.errors import TooLarge
-from strictcall.grammars.languages import subsets, tables
+from strictcall.grammars.languages import lengths, subsets, tables
 from strictcall.grammars.languages.language import EVERYTHING, NOTHING, Language, Strings
 from strictcall.grammars.languages.patterns import pattern_strings, warm_up
 
@@ -111,3 +111,11 @@ def test_warming_leaves_nothing_to_compile():
     warm_up()
     _ = pattern_strings(r"\bw(?!a)").language | Language.of(["x"]) | cycle(3)
     assert [len(kernel.signatures) for kernel in (tables.product, tables.minimise, subsets.determinise)] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "low", "high", "count"),
+    [("^[ab]{1,3}$", 0, None, 14), ("^[ab]*$", 2, 3, 12), ("^(a|bc)$", 2, None, 1), ("^a*$", 0, None, lengths.ENDLESS)],
+)
+def test_size_counts_the_strings(pattern, low, high, count):
+    assert lengths.size(Strings(pattern_strings(pattern).language, low, high)) == count

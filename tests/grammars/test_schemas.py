@@ -59,6 +59,11 @@ CASES = {
         ['{"ab": 4}', '{"ab": 5.5}', '{"c": 1}'],
     ),
     "property names": ({"propertyNames": {"maxLength": 1}}, ['{"a": 1}'], ['{"ab": 1}']),
+    "long property names": (
+        {"propertyNames": {"format": "email"}},
+        ['{"a@b.c": 1}'],
+        ['{"a": 1}', '{"a@' + "b." * 130 + 'c": 1}'],
+    ),
     "dependencies": (
         {"dependencies": {"a": ["b"], "c": {"maxProperties": 1}}},
         ['{"a": 1, "b": 1}', '{"c": 1}'],
@@ -207,7 +212,8 @@ def test_no_way_leads_to_a_dead_end(schema, text, following):
 
 
 def test_guards_are_the_last_resort():
-    assert [name for name, (schema, _, _) in CASES.items() if check(Schema.of(schema))] == ["unique", "draft 7 content"]
+    guarded = [name for name, (schema, _, _) in CASES.items() if check(Schema.of(schema))]
+    assert guarded == ["long property names", "unique", "draft 7 content"]
     schema = {"properties": {"a/b": {"items": {"type": "object"}, "uniqueItems": True}, "c": {"multipleOf": 123457}}}
     assert check(Schema.of(schema)) == [
         Guard("multipleOf", "/properties/c/multipleOf"),

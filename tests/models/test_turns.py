@@ -194,6 +194,12 @@ def test_names_that_begin_alike_or_need_escapes_are_told_apart():
     assert play(script, asking("Go.", *tools)).calls == [(tool.name, "{}") for tool in tools]
 
 
+def test_a_blocked_model_cannot_flee_into_escapes():
+    conversation = asking("Go.", Tool("book", schema=closed(day={"type": "string", "format": "date"})))
+    assert can_write(call("book", '{"day": "2027-03-03"}'), conversation)
+    assert not can_write(call("book", r'{"day": "\u0032027-03-03"}'), conversation)
+
+
 def test_an_empty_list_is_no_call_where_the_family_was_taught_so():
     assert play("<tool_call>[]</tool_call>", asking("Go.", LAMP), SMOLLM2) == Reply(reason="stop")
     assert not can_write("<tool_call>[]</tool_call>", asking("Go.", LAMP, tool_choice=REQUIRED), tokenizer=SMOLLM2)

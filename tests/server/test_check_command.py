@@ -124,6 +124,15 @@ def test_each_tool_gets_a_verdict_and_a_guard_is_no_failure(check):
     )
 
 
+def test_tools_that_are_too_costly_together_are_refused(check):
+    status, lines = check([tool(f"t{index}", closed(a={"const": [index] * 30_000})) for index in range(4)])
+    assert status == 1
+    assert lines[-2:] == [
+        "(all tools) refused the schemas together take more work to compile than the limit allows",
+        "4 enforced, 1 refused",
+    ]
+
+
 def test_a_refusal_says_why_and_fails_but_the_rest_is_still_checked(check):
     status, lines = check({"tools": [tool("ship", DANGLING)], "response_format": json_format(SCHEMA)})
     assert status == 1 and lines[0].startswith("ship refused TIME '$ref' at #/properties/box")
