@@ -26,7 +26,7 @@ from strictcall.grammars.languages.patterns import pattern_strings
 from strictcall.grammars.masks.lexeme import start_of
 from strictcall.grammars.masks.positions import Mark, Position, Special, Then, merged, next_bytes
 from strictcall.grammars.masks.spelling import Style
-from strictcall.grammars.masks.words import Words
+from strictcall.grammars.masks.words import Words, WordSet
 from strictcall.grammars.schema.budget import Budget
 from strictcall.grammars.schema.normal import Guard, NormalForm
 
@@ -73,7 +73,7 @@ class Composer:
             case Schema():
                 return self._encoding(part).enter
             case Text():
-                return _single(Words(frozenset([part.text.encode()]))) if part.text else _Sequence([]).enter
+                return _single(Words(WordSet([part.text.encode()]))) if part.text else _Sequence([]).enter
             case Token():
                 self.token_ids.add(part.id)
                 return _single(Special([part.id]))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from strictcall.grammars.json_encoding.scalars import NOTHING_WRITTEN, Written, lexeme_of, spellings_of
 from strictcall.grammars.jsontext import canonical
@@ -12,7 +12,7 @@ from strictcall.grammars.languages.lengths import ENDLESS
 from strictcall.grammars.masks.positions import Node, Position, Then
 from strictcall.grammars.masks.recording import Cursor, Fresh
 from strictcall.grammars.masks.spelling import Style
-from strictcall.grammars.masks.words import Words
+from strictcall.grammars.masks.words import Words, WordSet
 from strictcall.grammars.schema.formulas import Formula
 from strictcall.grammars.schema.plans import (
     ArrayPlan,
@@ -61,10 +61,10 @@ class JsonArray:
 
     def _unused(self, formula: Formula, used: Written) -> list[Node]:
         words, cursors, recorded = self._unique_items.get(formula) or self._split_items(formula)
-        rivals: Any = None if None in used else used
+        rivals = None if None in used or not cursors else WordSet(used)
         nodes: list[Node] = [node for each in cursors if (node := Fresh(each, b"", rivals, self._scarce)).can_differ()]
         if unused := words - used:
-            nodes.append(Words(unused, b""))
+            nodes.append(Words(WordSet(unused), records=True))
         return nodes + recorded
 
     def _split_items(self, formula: Formula) -> tuple[frozenset[bytes], list[Cursor], list[Node]]:

@@ -11,7 +11,7 @@ from strictcall.grammars.masks.lexeme import start_of
 from strictcall.grammars.masks.positions import Position, Then
 from strictcall.grammars.masks.recording import Cursor, Fresh
 from strictcall.grammars.masks.spelling import Style
-from strictcall.grammars.masks.words import Words
+from strictcall.grammars.masks.words import Words, WordSet
 from strictcall.grammars.schema.formulas import ANYTHING, NEVER, Formula
 from strictcall.grammars.schema.plans import (
     Members,
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 class JsonObject:
     def __init__(self, plan: ObjectPlan, encoding: JsonEncoding) -> None:
         self._members = members = Members(plan, _spell_key)
+        self._declared = WordSet(members.formulas if members.regions else ())
         self._encoding, self._marks = encoding, encoding.marks
         self._regions = [(names.derived(_key_start), formula) for names, formula in members.regions]
         self._takes_any_name = bool(members.regions) and members.regions[0].names is EVERYTHING
@@ -46,12 +47,15 @@ class JsonObject:
         for node, formula in self._undeclared(written) if has_room and self._regions else ():
             positions.append((node, Then(self._after_key, (allowed, written, formula), outer)))
         if allowed and not (has_room and self._takes_any_name):  # there, the lexeme reads declared keys too
-            positions.append((Words(allowed, b""), Then(self._after_key, (allowed, written, NEVER), outer)))
+            positions.append(
+                (Words(WordSet(allowed), records=True), Then(self._after_key, (allowed, written, NEVER), outer))
+            )
         return positions
 
     def _undeclared(self, written: Written) -> list[tuple[Fresh, Formula]]:
-        declared = self._members.declared
-        rivals: Any = declared if written <= declared else None if None in written else declared | written
+        rivals: WordSet | None = self._declared
+        if not written <= self._declared:
+            rivals = None if None in written else WordSet(self._declared | written)
         nodes = []
         for start, formula in self._regions:
             if (node := Fresh(start, b"", rivals, not start.endless)).can_differ():
@@ -64,7 +68,7 @@ class JsonObject:
             formula = self._members.formulas[key]
         elif key is None:
             key = len(written) if None in written else None  # each unknown key still counts as one
-        elif key in written or key in self._members.declared:
+        elif key in written or key in self._declared:
             return []
         then = Then(self._after_member, written | {key}, outer)
         if type(key) is not bytes and formula is ANYTHING:

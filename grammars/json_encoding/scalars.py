@@ -15,7 +15,7 @@ from strictcall.grammars.schema.plans import (
 
 _NOT_DIGITS = frozenset(range(256)) - frozenset(b"0123456789")
 
-Written = frozenset[bytes | None]  # keys or items so far; None is one that a mask cannot know
+Written = frozenset[Any]  # keys or items so far; None is one that a mask cannot know
 
 NOTHING_WRITTEN: Written = frozenset()
 

@@ -14,7 +14,7 @@ from strictcall.grammars.json_encoding.scalars import lexeme_of, spellings_of
 from strictcall.grammars.masks.positions import Node, Position, Resume, Then, merged
 from strictcall.grammars.masks.recording import Recorder, Shortcut, value_end
 from strictcall.grammars.masks.spelling import Style
-from strictcall.grammars.masks.words import Words
+from strictcall.grammars.masks.words import Words, WordSet
 from strictcall.grammars.schema.budget import Budget
 from strictcall.grammars.schema.formulas import ANYTHING, AllOf, Formula, Judge
 from strictcall.grammars.schema.normal import NormalForm
@@ -72,9 +72,9 @@ class JsonEncoding:
     def recorder(self, plans: list[Plan]) -> Recorder:
         return _recorder(self.entries(plans))
 
-    def spellings(self, plans: list[Constants]) -> frozenset[bytes]:
+    def spellings(self, plans: list[Constants]) -> WordSet:
         plain = self.normal.plain_integers
-        return frozenset([text for plan in plans for value in plan.values for text in spellings_of(value, plain)])
+        return WordSet([text for plan in plans for value in plan.values for text in spellings_of(value, plain)])
 
     @cached_property
     def any_member_value(self) -> Shortcut:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from strictcall.grammars.masks.lexeme import LASTING_LENGTH, Counted, State
 from strictcall.grammars.masks.positions import Found, Mark, Position, Step, Then, ending_in, merged
 from strictcall.grammars.masks.subtrie import Subtrie
-from strictcall.grammars.masks.words import paths
+from strictcall.grammars.masks.words import WordSet
 
 Cursor = State | Counted
 
@@ -19,13 +19,13 @@ _LONGEST_TAIL = 1024
 class Fresh(NamedTuple):
     """A lexeme that its `then` treats alike whatever its text, but for some words: a key, or a unique item.
 
-    `rivals` is what is left of those words, or None while a mask cannot know them. `then` may refuse them, and must
+    `rivals` are those words, or None while a mask cannot know them. `then` may refuse them, and must
     unless the lexeme is endless. `scarce` says that the words may run out, so that what follows depends on this one.
     """
 
     cursor: Cursor
     text: bytes
-    rivals: frozenset[bytes] | None
+    rivals: WordSet | None
     scarce: bool
 
     @property
@@ -36,7 +36,8 @@ class Fresh(NamedTuple):
         """Whether some way on leads to a word that is no rival."""
         if self.cursor.endless or not self.rivals:
             return True
-        pending = [(self.cursor, 0, list(self.rivals))]
+        longer = self.rivals.ordered[slice(*self.rivals.span(self.text))]
+        pending = [(self.cursor, len(self.text), longer + [self.text] * (self.text in self.rivals))]
         while pending:
             cursor, at, rivals = pending.pop()
             by_byte: dict[int, list[bytes]] = {}
@@ -56,12 +57,11 @@ class Fresh(NamedTuple):
         data = step.data
         target, ends = cursor.run(data, at)
         for end in ends:
-            step.go_on(then.given(text + data[at:end], data[at:end] in (rivals or ())), end)
+            word = text + data[at:end]
+            step.go_on(then.given(word, word in (rivals or ())), end)
         if target is not None:
-            read = data[at:]
-            rests = rivals and frozenset([rival[len(read) :] for rival in rivals if rival.startswith(read)])
-            node = Fresh(target, text + read, rests, scarce)
-            if node.can_differ():
+            node = Fresh(target, text + data[at:], rivals, scarce)
+            if target.endless or node.can_differ():
                 step.positions.append((node, then))
 
     def collect(self, trie: Subtrie, then: Then, found: Found) -> None:
@@ -69,13 +69,11 @@ class Fresh(NamedTuple):
         inside, rest = cursor.split(trie)
         found.sets.append(inside)
         if rivals:
-            passed, reached = paths(rivals - {b""} if b"" in rivals else rivals, trie)
-            if b"" in rivals:  # a number may end here
-                reached = [*reached, (b"", trie)]
+            passed, reached = rivals.paths(text, trie)
             if not cursor.endless:  # a token on the way to a rival may leave no other way
-                found.doubts = found.doubts.union(passed, *[below.ends for word, below in reached if word])
-            for word, below in reached:
-                found.go_on_from(then.given(text + word), below)
+                found.doubts = found.doubts.union(passed, *[below.ends for _, below in reached])
+            for word, below in [*reached, (text, trie)] if text in rivals else reached:  # a number may end here
+                found.go_on_from(then.given(word), below)
                 rest = rest and rest.without(below)
         elif rivals is None and not cursor.endless:
             found.doubts = found.doubts.union(inside)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
@@ -56,38 +55,18 @@ class Subtrie:
         self.memo[key] = value
         return value
 
-    def path(self, word: bytes) -> tuple[tuple[int, ...], Subtrie | None]:
-        """The tokens that end within `word`, and what remains of those that reach its end. Remembered as `word`."""
+    def path(self, word: bytes) -> tuple[tuple[int, ...], Subtrie | None, int]:
+        """The tokens that end within `word`, what remains of those that reach its end, and how far any token goes."""
         passed: list[int] = []
-        below, _ = self._along(word, passed)
-        self.shared.size += ENTRY_BYTES + 40 * len(word)
-        path = self.memo[word] = tuple(passed), below
-        return path
-
-    def paths(self, words: list[bytes]) -> tuple[list[int], list[tuple[bytes, Subtrie]]]:
-        """The same for sorted words. Where no token goes on along one, the others that begin alike are skipped."""
-        passed: list[int] = []
-        reached, index = [], 0
-        while index < len(words):
-            word = words[index]
-            below, length = self._along(word, passed)
-            if below is None:
-                index = bisect_right(words, word[: length + 1] + b"\xff", index)  # UTF-8 has no such byte
-            else:
-                reached.append((word, below))
-                index += 1
-        return passed, reached
-
-    def _along(self, word: bytes, passed: list[int]) -> tuple[Subtrie | None, int]:
-        """Also how many of the word's bytes some token has."""
         reached, most, rest = [], -1, word[1:]
-        for child in self.children.get(word[0], ()):
+        for child in self.children[word[0]]:
             node, steps = self.shared.trie.descend(child, rest, passed)
-            if steps > most:
-                most = steps
+            most = max(most, steps)
             if steps == len(rest):
                 reached.append(node)
-        return self.shared.subtrie(reached) if reached else None, 1 + most
+        self.shared.size += ENTRY_BYTES + len(word) + 40 * len(passed)
+        path = self.memo[word] = tuple(passed), self.shared.subtrie(reached) if reached else None, 1 + most
+        return path
 
     def without(self, other: Subtrie) -> Subtrie | None:
         known = self.memo.get(other)

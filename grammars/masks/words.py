@@ -2,66 +2,89 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from strictcall.grammars.masks.positions import Found, Step, Then
 from strictcall.grammars.masks.subtrie import Shared, Subtrie
 
 _FEW = 8  # for more words, their paths are remembered together
-_MANY = 256  # and for more than these, not one by one as well
+_LAST = b"\xff"  # UTF-8 has no such byte, so `text + _LAST` sorts after all words that begin with `text`
+_NO_PATH = ((), None, 0)
+
+Paths = tuple[list[int], list[tuple[bytes, Subtrie]]]
+
+
+class WordSet(frozenset[bytes]):
+    """Also sorted, so that the words which begin alike stand together."""
+
+    __slots__ = ("ordered",)
+
+    def __init__(self, words: Iterable[bytes]) -> None:
+        self.ordered = sorted(self)
+
+    def span(self, text: bytes) -> tuple[int, int]:
+        """Where the words stand that begin with `text` and go on."""
+        first = bisect_right(self.ordered, text)
+        return first, bisect_left(self.ordered, text + _LAST, first)
+
+    def paths(self, text: bytes, trie: Subtrie) -> Paths:
+        """After `text`: the tokens that end within a word, and each word whose end one reaches, with what is below."""
+        index, end = self.span(text)
+        is_many = end - index > _FEW
+        if is_many and (known := trie.memo.get((self, text))):
+            return known
+        passed: list[int] = []
+        reached = []
+        ordered, memo, firsts, done = self.ordered, trie.memo, trie.children, len(text)
+        stop = done + trie.shared.trie.longest + 1
+        while index < end:
+            word = ordered[index]
+            index += 1
+            rest = word[done:stop]
+            tokens, below, length = memo.get(rest) or trie.path(rest) if rest[0] in firsts else _NO_PATH
+            passed += tokens
+            if below is not None:
+                reached.append((word, below))
+            elif index < end:  # no token goes further along this word, nor along those that begin like it
+                index = bisect_left(ordered, word[: done + length + 1] + _LAST, index, end)
+        if is_many:
+            trie.shared.hold(self, 120 * len(self))
+            return trie.remember((self, text), (list(set(passed)), reached), 40 * len(passed) + 64 * len(reached))
+        return passed, reached
 
 
 class Words(NamedTuple):
-    """`rests` is what is left of each word. With `text`, the part read so far, `then` is given the whole word."""
+    """One of the words, of which `text` is read. If it `records`, its `then` is given the word."""
 
-    rests: frozenset[bytes]
-    text: bytes | None = None
+    words: WordSet
+    records: bool = False
+    text: bytes = b""
 
     @property
     def lasting(self) -> bool:
         return True
 
     def feed(self, at: int, then: Then, step: Step) -> None:
-        rests, text = self
-        data, longer = step.data[at:], []
-        for rest in rests:
-            if data.startswith(rest):
-                step.go_on(then.ahead() if text is None else then.given(text + rest), at + len(rest))
-            elif rest.startswith(data):
-                longer.append(rest[len(data) :])
-        if longer and data:
-            step.positions.append((Words(frozenset(longer), None if text is None else text + data), then))
+        words, records, before = self
+        text = before + step.data[at:]
+        for length in range(len(before) + 1, len(text) + 1):
+            if text[:length] in words:
+                step.go_on(then.given(text[:length]) if records else then.ahead(), at + length - len(before))
+        following = bisect_right(words.ordered, text)
+        if step.data and following < len(words) and words.ordered[following].startswith(text):
+            step.positions.append((Words(words, records, text), then))
 
     def collect(self, trie: Subtrie, then: Then, found: Found) -> None:
-        rests, text = self
-        passed, reached = paths(rests, trie)
+        words, records, text = self
+        passed, reached = words.paths(text, trie)
         if len(passed) > Shared.LISTED:
-            found.sets.append(trie.memo.get((rests,)) or trie.remember((rests,), trie.shared.token_set(passed)))
+            found.sets.append(trie.memo.get(self) or trie.remember(self, trie.shared.token_set(passed)))
         else:
             found.tokens += passed
-        for rest, below in reached:
-            if text is None:
-                found.go_on(then, below)
+        for word, below in reached:
+            if records:
+                found.go_on_from(then.given(word), below)
             else:
-                found.go_on_from(then.given(text + rest), below)
-
-
-def paths(words: frozenset[bytes], trie: Subtrie) -> tuple[list[int], list[tuple[bytes, Subtrie]]]:
-    """The tokens that end within some word, and each word whose end a token reaches, with what lies below that."""
-    if len(words) > _FEW and words in trie.memo:
-        return trie.memo[words]
-    passed: list[int] = []
-    reached: list[tuple[bytes, Subtrie]] = []
-    children, memo = trie.children, trie.memo
-    if len(words) > _MANY:
-        passed, reached = trie.paths(sorted(words))
-    else:
-        for word in words:
-            if word[0] in children:
-                tokens, below = memo.get(word) or trie.path(word)
-                passed += tokens
-                if below is not None:
-                    reached.append((word, below))
-    if len(words) > _FEW:
-        return trie.remember(words, (list(set(passed)), reached), 120 * len(words) + 8 * len(passed))
-    return passed, reached
+                found.go_on(then, below)

@@ -77,11 +77,10 @@ class Members:
         shape, alive = plan.shape, plan.alive
         keys = {name: spell(name) for name in shape.properties}
         self.formulas = dict(zip(keys.values(), shape.properties.values(), strict=True))
-        self.declared = frozenset(self.formulas)
         self.regions = [region for region in shape.regions if region.formula in alive]
         self._low, self._high = shape.low, ENDLESS if shape.high is None else shape.high
         self._required = frozenset(map(keys.__getitem__, shape.required))
-        self._usable = self.declared
+        self._usable = frozenset(self.formulas)
         if not alive.issuperset(self.formulas.values()):
             self._usable = frozenset(key for key, formula in self.formulas.items() if formula in alive)
         self._ordered = plan.ordered and len(shape.required) == len(keys)
