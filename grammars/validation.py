@@ -6,7 +6,6 @@ compiler's resolver, and their targets are copied to `$defs`, since rewriting mo
 """
 
 import json
-import re
 from collections import defaultdict
 from contextlib import suppress
 from operator import itemgetter
@@ -20,11 +19,11 @@ from cachetools import LRUCache, cached
 from strictcall.grammars.errors import SchemaError, TooLarge, Unenforceable
 from strictcall.grammars.jsontext import dump_schema
 from strictcall.grammars.languages.patterns import pattern_strings, portable_pattern
+from strictcall.grammars.schema.references import draft_of
 
 CACHE_BYTES = 128 << 20
 MAX_COPIES = 100_000  # Of subschemas, beyond one for each byte of the schema.
 
-_DRAFT = re.compile(r"https?://json-schema\.org/draft(?:-0([467])|/(2019)-09)/schema#?")
 _ONE = {"additionalItems", "additionalProperties", "contains", "else", "if", "items", "not", "propertyNames", "then"}
 _ONE |= {"unevaluatedItems", "unevaluatedProperties"}
 _LISTS = {"allOf", "anyOf", "items", "oneOf", "prefixItems"}
@@ -40,6 +39,20 @@ _NEW_IN = {
     2019: {"dependentRequired", "dependentSchemas", "maxContains", "minContains"}
     | {"unevaluatedItems", "unevaluatedProperties"},
     2020: {"prefixItems"},
+}
+
+_KNOWN = {
+    draft: _ASSERTIONS.difference(*(new for since, new in _NEW_IN.items() if since > draft)) for draft in (4, *_NEW_IN)
+}
+_ABOUT = {
+    keyword: set(types)
+    for types, keywords in {
+        ("integer", "number"): "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf",
+        ("string",): "minLength maxLength pattern",
+        ("array",): "items prefixItems additionalItems minItems maxItems uniqueItems contains minContains maxContains",
+        ("object",): "properties required additionalProperties patternProperties minProperties maxProperties",
+    }.items()
+    for keyword in keywords.split()
 }
 
 # Only `patternProperties` is left to these limits, and keys are short.
@@ -112,12 +125,10 @@ def _portable(pattern: Any) -> Any:
 
 class _Rewriter:
     def __init__(self, root: Any, budget: int) -> None:
-        declared = isinstance(root, dict) and _DRAFT.fullmatch(str(root.get("$schema")))
-        self.draft = int(declared[1] or declared[2]) if declared else 2020
-        self.known = _ASSERTIONS.difference(*(new for draft, new in _NEW_IN.items() if draft > self.draft))
         self.root, self.budget = root, budget
         self.named: dict[tuple[str, str], Any] = {("", ""): root}  # By base URI and anchor.
         self.dynamic: dict[str, Scope] = defaultdict(dict)  # By base URI.
+        self.drafts = {"": draft_of(root, 2020)}  # By base URI.
         self.bases: dict[int, str] = {}  # By the id() of a subschema.
         self.targets: list[tuple[Any, Scope]] = []
         self.numbers: dict[tuple[int, ...], int] = {}
@@ -131,9 +142,11 @@ class _Rewriter:
     def _index(self, schema: Any, base: str) -> None:
         if not isinstance(schema, dict) or id(schema) in self.bases:
             return
-        identifier = schema.get("id" if self.draft == 4 else "$id")
-        if isinstance(identifier, str) and (schema is self.root or not self._is_only_reference(schema)):
+        draft = self.drafts[base]
+        identifier = schema.get("id" if draft == 4 else "$id")
+        if isinstance(identifier, str) and (schema is self.root or not _is_only_reference(schema, draft)):
             base, anchor = _joined(base, identifier)
+            self.drafts.setdefault(base, draft_of(schema, draft))
             self.named.setdefault((base, ""), schema)
             self.named.setdefault((base, anchor), schema)
         self.bases[id(schema)] = base
@@ -150,9 +163,6 @@ class _Rewriter:
             elif keyword in _ONE or keyword in _LISTS:
                 for child in value if isinstance(value, list) else [value]:
                     self._index(child, base)
-
-    def _is_only_reference(self, schema: dict[str, Any]) -> bool:
-        return self.draft <= 7 and isinstance(schema.get("$ref"), str)
 
     def _found(self, base: str, fragment: str) -> Any:
         if not fragment.startswith("/"):
@@ -186,19 +196,19 @@ class _Rewriter:
         if self.budget < 0:
             raise TooLarge("its references unfold into too many subschemas")
         base = self.bases.get(id(schema), "")
-        scope = self.dynamic[base] | scope
-        keywords = ["$ref", *{2019: ["$recursiveRef"], 2020: ["$dynamicRef"]}.get(self.draft, [])]
+        scope, draft = self.dynamic[base] | scope, self.drafts[base]
+        keywords = ["$ref", *{2019: ["$recursiveRef"], 2020: ["$dynamicRef"]}.get(draft, [])]
         parts = [
             self._reference(schema[keyword], base, scope, keyword != "$ref")
             for keyword in keywords
             if isinstance(schema.get(keyword), str)
         ]
-        if self._is_only_reference(schema):
+        if _is_only_reference(schema, draft):
             return parts[0]
 
         result = {}
         for keyword, value in schema.items():
-            if keyword not in self.known or (value is None and keyword != "const"):
+            if keyword not in _KNOWN[draft] or (value is None and keyword != "const") or _is_idle(schema, keyword):
                 continue
             if keyword in _MAPS and isinstance(value, dict):
                 value = {name: self._rewritten(child, scope) for name, child in value.items()}
@@ -207,12 +217,29 @@ class _Rewriter:
             elif keyword in _ONE:
                 value = self._rewritten(value, scope)
             result[keyword] = value
-        if self.draft == 7 and (content := {key: schema[key] for key in _CONTENT if isinstance(schema.get(key), str)}):
+        if draft == 7 and (content := {key: schema[key] for key in _CONTENT if isinstance(schema.get(key), str)}):
             result["draft7Content"] = content
         _modernise(result, schema.get("nullable") is True)
         if parts:
             result["allOf"] = [*parts, {"allOf": result["allOf"]}] if "allOf" in result else parts
         return result
+
+
+def _is_only_reference(schema: dict[str, Any], draft: int) -> bool:
+    return draft <= 7 and isinstance(schema.get("$ref"), str)
+
+
+def _is_idle(schema: dict[str, Any], keyword: str) -> bool:
+    """Whether the keyword can have no effect here. The compiler does not read it then, so it may be malformed."""
+    types = schema.get("type")
+    if keyword in _ABOUT and isinstance(types, str | list):
+        listed = [types] if isinstance(types, str) else types
+        if not any(each in listed for each in _ABOUT[keyword]):
+            return True
+    if keyword == "additionalItems":
+        return not isinstance(schema.get("items"), list)
+    partner = {"then": "if", "else": "if", "minContains": "contains", "maxContains": "contains"}.get(keyword)
+    return partner is not None and partner not in schema
 
 
 def _modernise(schema: dict[str, Any], nullable: bool) -> None:
@@ -236,6 +263,9 @@ def _modernise(schema: dict[str, Any], nullable: bool) -> None:
     for keyword in ("allOf", "prefixItems"):
         if schema.get(keyword) == []:
             del schema[keyword]
+    for keyword in ("anyOf", "oneOf"):
+        if schema.get(keyword) == []:
+            schema[keyword] = [False]
 
     if isinstance(schema.get("patternProperties"), dict):
         patterns = defaultdict(list)  # Two patterns may get one spelling.

@@ -33,7 +33,7 @@ from strictcall.grammars.schema.formulas import (
     Reference,
     resolved,
 )
-from strictcall.grammars.schema.shapes import Constants, Numbers, Shape, Texts, other_strings
+from strictcall.grammars.schema.shapes import Constants, Numbers, Shape, Texts, other_strings, typed_as
 
 _DEEPEST_LOOK = 12
 
@@ -259,6 +259,8 @@ class Algebra:
         if shape is WHOLE[shape.kind]:
             return [other]
         self.budget.spend(1)
+        if shape.kind == "number":
+            shape, other = typed_as(shape, other), typed_as(other, shape)
         if isinstance(shape, Constants) and not (
             isinstance(other, Constants) and len(other.values) < len(shape.values)
         ):

@@ -130,8 +130,8 @@ ALL_NAMES = (Region(EVERYTHING, ANYTHING),)
 class Objects(Shape):
     """`regions` do not overlap, and a name in none of them and not in `properties` is ruled out.
 
-    `properties` has every required name. `listing` and `spoken`, the names that patterns or `additionalProperties`
-    speak of, do not change the meaning: they decide whether an option closes the object.
+    `properties` has every required name. `listing` and `spoken`, the undeclared names that some keyword
+    speaks of, do not change the meaning: they decide whether an option closes the object.
     """
 
     kind = "object"

@@ -48,7 +48,7 @@ def property_names(names: Formula, algebra: Algebra, schema: Json) -> Formula:
         sure, possible = algebra.unite(sure, surely), algebra.unite(possible, perhaps)
     # A name that only perhaps has the format gets a value that only perhaps is valid: one that is never written.
     regions = [Region(sure, ANYTHING), Region(algebra.subtract(possible, sure), DOUBTFUL)]
-    shape = Objects(regions=tuple(region for region in regions if not region.names.is_empty))
+    shape = Objects(regions=tuple(region for region in regions if not region.names.is_empty), spoken=EVERYTHING)
     leaf = Leaf({"object": shape}, schema, "propertyNames")
     guard = Opaque(lambda value, perhaps: all(Judge(perhaps)(names, name) for name in value), schema, "propertyNames")
     return leaf if is_exact else AllOf((leaf, guard), schema, "propertyNames")

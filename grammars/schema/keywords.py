@@ -108,7 +108,7 @@ def objects(schema: Json, read: Read, algebra: Algebra, is_condition: bool) -> O
     others = read(schema.get("additionalProperties", True), "additionalProperties")
     regions: tuple[Region, ...]
     regions = ALL_NAMES if others is ANYTHING else () if others is NEVER else (Region(EVERYTHING, others),)
-    spoken = EVERYTHING if "additionalProperties" in schema else NOTHING
+    spoken = EVERYTHING if "additionalProperties" in schema and others is not NEVER else NOTHING
     if "patternProperties" in schema:
         patterns = [
             Region(language, read(subschema, "patternProperties"))
@@ -126,7 +126,7 @@ def objects(schema: Json, read: Read, algebra: Algebra, is_condition: bool) -> O
         except Unenforceable as error:
             raise KeywordError(str(error), schema, "patternProperties") from None
 
-    shape = Objects(properties, frozenset(), regions)
+    shape = Objects(properties, frozenset(), regions, spoken=spoken)
     required = schema.get("required", False)
     if type(required) is not bool:  # draft 3 has a flag on the property instead, which later drafts ignore
         shape.required = frozenset(names(schema, "required", required))
@@ -136,7 +136,6 @@ def objects(schema: Json, read: Read, algebra: Algebra, is_condition: bool) -> O
         shape.low, shape.high = _counts(schema, "minProperties", "maxProperties")
     if not is_condition:
         shape.listing = Listing.SOME if declared else Listing.EMPTY if "properties" in schema else Listing.NONE
-        shape.spoken = spoken
     return shape
 
 

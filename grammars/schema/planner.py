@@ -12,7 +12,8 @@ from strictcall.grammars.languages import lengths
 from strictcall.grammars.languages.numbers import number_strings
 from strictcall.grammars.schema.algebra import Algebra
 from strictcall.grammars.schema.budget import Budget, OverBudget
-from strictcall.grammars.schema.containers import Arrays, Listing, Objects, Region
+from strictcall.grammars.schema.closing import branches_of, closed, closes
+from strictcall.grammars.schema.containers import Arrays, Objects
 from strictcall.grammars.schema.formulas import ANYTHING, DOUBTFUL, NEVER, AnyOf, Formula, Leaf, in_place
 from strictcall.grammars.schema.plans import ArrayPlan, ObjectPlan, Plan, Spelled, count_values
 from strictcall.grammars.schema.reading import BARE_TYPES
@@ -81,27 +82,30 @@ class Planner:
     def plans(self, formula: Formula) -> list[Plan]:
         if formula not in self._plans:
             plans: list[Plan] = []
+            branches = None
             for shape in self._algebra.shapes(formula):
-                if self._options.declared_keys_only and isinstance(shape, Objects) and self._closes(shape, formula):
-                    plans += self._plan_shape(_closed(shape, formula, self._algebra), formula)
+                if self._options.declared_keys_only and type(shape) is Objects and closes(shape, formula is self._root):
+                    branches = branches or branches_of(formula)
+                    plans += self._plan_shape(closed(shape, branches, self._algebra), formula, self._is_ordered(shape))
                 else:
                     if shape not in self._planned:
-                        self._planned[shape] = self._plan_shape(shape, formula)
+                        self._planned[shape] = self._plan_shape(shape, formula, self._is_ordered(shape))
                     plans += self._planned[shape]
             self._plans[formula] = plans
         return self._plans[formula]
 
-    def _closes(self, shape: Objects, formula: Formula) -> bool:
-        lists = shape.listing >= (Listing.EMPTY if formula is self._root else Listing.SOME)
-        return lists and shape.low <= len(shape.properties)
+    def _is_ordered(self, shape: Shape) -> bool:
+        return self._options.ordered_keys and type(shape) is Objects and len(shape.required) == len(shape.properties)
 
-    def _plan_shape(self, shape: Shape, origin: Formula) -> list[Plan]:
+    def _plan_shape(self, shape: Shape, origin: Formula, ordered: bool = False) -> list[Plan]:
         if DOUBTFUL in shape.guards:
             return []
         if type(shape) is Objects:
             if shape.witnesses:
-                return [plan for each in self._witnessed(shape, origin) for plan in self._plan_shape(each, origin)]
-            return [ObjectPlan(shape, self.alive, self._options.ordered_keys)]
+                return [
+                    plan for each in self._witnessed(shape, origin) for plan in self._plan_shape(each, origin, ordered)
+                ]
+            return [ObjectPlan(shape, self.alive, ordered)]
         if type(shape) is Constants:
             if shape.kind not in ("array", "object"):
                 return [shape]
@@ -135,15 +139,6 @@ class Planner:
         return [each for each in algebra.fold(bare, conditions) if isinstance(each, Objects)]
 
 
-def _closed(shape: Objects, formula: Formula, algebra: Algebra) -> Objects:
-    """Only the names that some branch declares, or that a pattern speaks of."""
-    branches = (each.shapes.get("object") for each in in_place(formula) if isinstance(each, Leaf))
-    declared = [name for branch in branches if isinstance(branch, Objects) for name in branch.properties]
-    properties = shape.properties | {name: shape.member(name) for name in declared}
-    regions = [Region(algebra.intersect(names, shape.spoken), each) for names, each in shape.regions]
-    return replace(shape, properties=properties, regions=tuple(each for each in regions if not each.names.is_empty))
-
-
 def _source(formula: Formula) -> tuple[Any, str]:
     """The first combining keyword of a formula, which is what makes it hard."""
     source = next((each for each in in_place(formula) if each.keyword in ("oneOf", "not", "if")), formula)
@@ -154,7 +149,7 @@ def _loosened(shape: Shape, origin: Formula) -> Shape:
     """The shape without the part that no automaton of ours holds, which becomes a guard."""
     loose: Shape
     if isinstance(shape, Numbers):
-        whole = (1,) if any(step % 1 == 0 for step in shape.rule.multiple_of) else ()
+        whole = (1,) if shape.is_integer else ()
         loose = replace(shape, rule=shape.rule._replace(multiple_of=whole, not_multiple_of=(), excluded=()))
         keyword = "multipleOf"
     elif isinstance(shape, Arrays):

@@ -34,7 +34,7 @@ class Spelled:
 
     @property
     def is_integer(self) -> bool:
-        return isinstance(self.shape, Numbers) and any(step % 1 == 0 for step in self.shape.rule.multiple_of)
+        return isinstance(self.shape, Numbers) and self.shape.is_integer
 
     @property
     def distinct_strings(self) -> Strings:
@@ -44,6 +44,8 @@ class Spelled:
 
 
 class ObjectPlan:
+    """If it is `ordered`, its required keys come as they were declared."""
+
     def __init__(self, shape: Objects, alive: set[Formula], ordered: bool) -> None:
         self.shape, self.guards, self.alive, self.ordered = shape, shape.guards, alive, ordered
 
@@ -83,7 +85,7 @@ class Members:
         self._usable = frozenset(self.formulas)
         if not alive.issuperset(self.formulas.values()):
             self._usable = frozenset(key for key, formula in self.formulas.items() if formula in alive)
-        self._ordered = plan.ordered and len(shape.required) == len(keys)
+        self._ordered = plan.ordered
 
     def choices(self, written: frozenset[Any]) -> tuple[frozenset[bytes], bool, bool]:
         """The declared keys that may come next, whether an undeclared one may, and whether the object may end."""
@@ -91,7 +93,7 @@ class Members:
         has_room = len(written) + len(missing) < self._high
         allowed = self._usable - written if has_room else missing
         if self._ordered and missing:
-            allowed = frozenset([next(filter(missing.__contains__, self.formulas))])
+            allowed = (allowed - missing) | {next(filter(missing.__contains__, self.formulas))}
         return allowed, has_room, not missing and len(written) >= self._low
 
 

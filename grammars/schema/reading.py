@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from base64 import b64decode
 from functools import partial
 from typing import Any
 
-import orjson
+from jsonschema_rs import Draft7Validator
 
 from strictcall.grammars.errors import KeywordError, Unenforceable
 from strictcall.grammars.languages.formats import BASE64, format_strings
@@ -58,7 +57,7 @@ _SINCE = {
 _ASSERTIONS = {
     draft: _LOCAL | {keyword for keyword, since in _SINCE.items() if since <= draft} for draft in (4, 6, 7, 2019, 2020)
 }
-_CONDITIONS = ("if", "not", "contains")
+_CONDITIONS = frozenset({"if", "then", "else", "not", "contains", "dependencies", "dependentSchemas"})
 
 BARE_TYPES = {name: Leaf({shape.kind: shape}, None, "type") for name, shape in keywords.TYPES.items()}
 
@@ -150,9 +149,7 @@ class _Reader:
             case "contentEncoding":
                 return [_only_for(Texts(BASE64.sure, BASE64.possible), schema, keyword)] if value == "base64" else []
             case "contentMediaType":
-                is_known = value == "application/json" and schema.get("contentEncoding", "base64") == "base64"
-                guard = Opaque(partial(_holds_json, "contentEncoding" in schema), schema, keyword)
-                return [AnyOf((BARE_TYPES["string"].negation, guard), schema, keyword)] if is_known else []
+                return [_json_content(schema)] if value == "application/json" else []
             case "allOf":
                 return [read(each, keyword) for each in expect(schema, keyword, list)]
             case "anyOf" | "oneOf":
@@ -205,12 +202,11 @@ def _only_for(shape: Shape, schema: Json, keyword: str) -> Leaf:
     return Leaf({**WHOLE, shape.kind: shape}, schema, keyword)
 
 
-def _holds_json(is_encoded: bool, text: Any, perhaps: bool) -> bool:
-    try:
-        orjson.loads(b64decode(text) if is_encoded else text)
-    except (ValueError, TypeError):
-        return False
-    return True
+def _json_content(schema: Json) -> Formula:
+    named = {each: schema[each] for each in ("contentEncoding", "contentMediaType") if type(schema.get(each)) is str}
+    is_valid = Draft7Validator(named).is_valid
+    guard = Opaque(lambda value, perhaps: is_valid(value), schema, "contentMediaType")
+    return AnyOf((BARE_TYPES["string"].negation, guard), schema, "contentMediaType")
 
 
 def _dependency(schema: Json, keyword: str, name: str, needs: Any, read: Read) -> Formula:

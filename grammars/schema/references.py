@@ -26,7 +26,7 @@ _SPECIFICATIONS: dict[int, Specification[Any]] = {
 _DYNAMIC = re.compile(rb'"\$(dynamic|recursive)Anchor"')
 
 
-def _draft_of(schema: Any, default: int) -> int:
+def draft_of(schema: Any, default: int) -> int:
     uri = schema.get("$schema") if isinstance(schema, dict) else None
     if not isinstance(uri, str):
         return default
@@ -37,7 +37,7 @@ class Scope:
     """One schema resource, as reached by way of others. Those decide where a dynamic reference leads."""
 
     def __init__(self, resource: Any, draft: int = 2020, parent: Scope | None = None, uri: str | None = None) -> None:
-        self.resource, self.draft, self._parent = resource, _draft_of(resource, draft), parent
+        self.resource, self.draft, self._parent = resource, draft_of(resource, draft), parent
         self._root: Scope = self if parent is None else parent._root
         self.id_keyword = "id" if self.draft == 4 else "$id"
         if uri is not None:

@@ -78,6 +78,10 @@ class Numbers(Shape):
     kind = "number"
     rule: NumberRule = NumberRule()  # noqa: RUF009 (a tuple)
 
+    @property
+    def is_integer(self) -> bool:
+        return any(step % 1 == 0 for step in self.rule.multiple_of)
+
     def holds(self, value: Any, judge: Judge) -> bool:
         return self.rule.accepts(value)
 
@@ -100,6 +104,14 @@ class Numbers(Shape):
 
     def fields(self) -> Hashable:
         return self.rule
+
+
+def typed_as(shape: Shape, other: Shape) -> Shape:
+    """A constant is spelled as it was written, but where it must be an integer, `1.0` counts as written `1`."""
+    if isinstance(shape, Constants) and isinstance(other, Numbers) and other.is_integer:
+        values = [int(value) if value % 1 == 0 and abs(value) <= 2**53 else value for value in shape.values]
+        return replace(shape, values=values) if float in map(type, shape.values) else shape
+    return shape
 
 
 ANY_STRING, NO_STRING = Strings(EVERYTHING), Strings(NOTHING)
