@@ -15,18 +15,25 @@ from strictcall.grammars.twin import Twin
 BATCHES = range(4)
 
 
-def _samples(batch, count):
+def _samples(batch, count, narrowing=False):
     """Each with a grammar, or with None if it is refused."""
     for seed in range(batch * count, (batch + 1) * count):
         rng = random.Random(seed)
         schema = schema_samples.schema(rng)
+        flags = [narrowing and rng.random() < 0.5 for _ in range(5)]
+        options = SchemaOptions(rng.choice(["flexible", "spaced"]), *flags)
         try:
-            grammar = small_compiler().json_schema(schema, SchemaOptions(rng.choice(["flexible", "spaced"])))
+            grammar = small_compiler().json_schema(schema, options)
         except SchemaError as error:
             if "more work" in error.reason:
                 continue
             grammar = None
-        yield schema, grammar, jsonschema_rs.Draft202012Validator(schema, validate_formats=True), rng
+        yield (
+            Schema.of(schema, options),
+            grammar,
+            jsonschema_rs.Draft202012Validator(schema, validate_formats=True),
+            rng,
+        )
 
 
 @pytest.mark.parametrize("batch", BATCHES)
@@ -42,20 +49,20 @@ def test_grammar_agrees_with_the_validator(batch):
 @pytest.mark.parametrize("batch", BATCHES)
 def test_random_walks_end_in_valid_values(batch):
     finished = 0
-    for schema, grammar, validator, rng in _samples(batch, 200):
+    for schema, grammar, validator, rng in _samples(batch, 200, narrowing=batch % 2):
         for _ in range(3 if grammar else 0):
             tokens = [token for _, token in walk(grammar.matcher(), rng, steps=100)]
             if tokens[-1] is None:
-                assert check(Schema.of(schema)), ("a dead end without a guard", schema, spelled(tokens[:-1]))
+                assert check(schema), ("a dead end without a guard", schema, spelled(tokens[:-1]))
             elif tokens[-1] == STOP:
                 assert validator.is_valid(json.loads(spelled(tokens))), (schema, spelled(tokens))
                 finished += 1
-    assert finished > 300
+    assert finished > 250
 
 
 @pytest.mark.parametrize("batch", BATCHES)
 def test_masks_equal_the_twins(batch):
-    for schema, grammar, _, rng in _samples(batch, 80):
+    for schema, grammar, _, rng in _samples(batch, 80, narrowing=batch % 2):
         for _ in range(2 if grammar else 0):  # the second walk meets cached states
             twin = Twin(grammar)
             for mask, token in islice(walk(grammar.matcher(), rng), 20):

@@ -1,9 +1,12 @@
 """What each keyword accepts and rejects, as text."""
 
+import json
+
 import pytest
 from matching import STOP, accepts, after, allowed, small_compiler, spelled
 
 from strictcall.grammars import Guard, Schema, SchemaOptions, check
+from strictcall.grammars.validation import validator_for
 
 DRAFT4 = {"$schema": "http://json-schema.org/draft-04/schema#"}
 DRAFT7 = {"$schema": "http://json-schema.org/draft-07/schema#"}
@@ -125,6 +128,17 @@ CASES = {
         ['"e30="', "1"],
         ['"ew=="', '"{}"'],
     ),
+    "a resource has its own draft": (
+        {"items": DRAFT7 | {"$id": "urn:a", "items": {"$ref": "#/$defs/s", "maxLength": 1}, "$defs": {"s": STRING}}},
+        ['[["ab"]]'],
+        ["[[1]]"],
+    ),
+    "idle keywords may be malformed": (
+        {"type": "string", "minimum": "0", "items": {"$ref": "#/none"}, "then": {"$ref": "#/none"}},
+        ['"a"'],
+        ["1"],
+    ),
+    "no branches": ({"properties": {"a": {"anyOf": []}}}, ["{}"], ['{"a": 1}']),
     "later content is an annotation": ({"contentEncoding": "base64"}, ['"%"'], []),
     "whitespace is capped": ({"type": "array"}, ["[\r\n    1 ,\n\t2\n]"], ["[" + " " * 100 + "]", "[\n\n\n]", "[] "]),
 }
@@ -134,6 +148,7 @@ CASES = {
 def test_keyword(schema, valid, invalid):
     grammar = small_compiler().json_schema(schema)
     assert [text for text in valid + invalid if accepts(grammar, text)] == valid
+    assert all(validator_for(schema).is_valid(json.loads(text)) for text in valid if len(text) < 1000)
 
 
 LISTED = {"type": "object", "properties": {"a": INTEGER, "b": INTEGER}}
@@ -162,6 +177,32 @@ OPTIONS = {
         ['{"a": 1, "b": 1, "c": 1}'],
         ['{"a": 1}'],
     ),
+    "a refinement closes nothing": (
+        {"type": "object", "if": {"required": ["a"]}, "then": {"properties": {"b": INTEGER}}},
+        {"declared_keys_only": True},
+        ['{"a": 1, "z": 1}'],
+        ['{"a": 1, "b": ""}'],
+    ),
+    "names are not silent": (
+        LISTED | {"propertyNames": {"maxLength": 1}},
+        {"declared_keys_only": True},
+        ['{"z": 1}'],
+        [],
+    ),
+    "a branch's names keep their types": (
+        {"anyOf": [{"properties": {"a": INTEGER}}, {"properties": {"b": INTEGER}}]},
+        {"declared_keys_only": True},
+        ['{"a": 1, "b": 1}'],
+        ['{"a": 1, "b": ""}', '{"c": 1}'],
+    ),
+    "a tagged union keeps its order, and its branches apart": (
+        {"anyOf": [{"properties": {"t": {"const": name}, name: INTEGER}, "required": ["t", name]} for name in "ab"]},
+        {"declared_keys_only": True, "ordered_keys": True},
+        ['{"t": "b", "b": 1}'],
+        ['{"b": 1, "t": "b"}', '{"t": "a", "a": 1, "b": 1}'],
+    ),
+    "an integer constant is plain": ({"type": "integer", "enum": [1.0]}, {"plain_integers": True}, ["1"], ["1.0"]),
+    "another is as written": ({"enum": [1.0, 1.5]}, {"plain_integers": True}, ["1", "1.0"], []),
     "ordered": (LISTED | {"required": ["b", "a"]}, {"ordered_keys": True}, ['{"a": 1, "b": 1}'], ['{"b": 1, "a": 1}']),
     "optional keys stay free": (LISTED, {"ordered_keys": True}, ['{"b": 1, "a": 1}'], []),
     "plain integers": ({"items": [INTEGER, {"const": 1}]}, {"plain_integers": True}, ["[1, 1]"], ["[1.0]", "[1, 1.0]"]),

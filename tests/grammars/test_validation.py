@@ -29,7 +29,7 @@ LOOKS_LIKE_A_SCHEMA = {"type": "string", "nullable": True, "pattern": r"\d", "ti
         (D6 | {"const": None, "if": True, "then": False}, [None], [1]),
         (D2019 | {"prefixItems": [True], "items": NULL}, [[None]], [[1]]),
         (D4 | {"format": "uuid"}, ["123e4567-e89b-12d3-a456-426614174000"], ["x"]),
-        (D7 | {"type": "string", "format": "mine", "contentEncoding": "base64"}, ["!"], [1]),
+        (D7 | {"type": "string", "format": "mine", "contentEncoding": "base64"}, ["YQ=="], ["!", 1]),
         # The dialect.
         ({"type": "string", "nullable": True}, [None, "a"], [1]),
         ({"type": ["string", "null"], "nullable": True, "enum": ["a"]}, ["a"], [None]),
