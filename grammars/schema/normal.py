@@ -11,14 +11,16 @@ from typing import Any, NamedTuple
 from strictcall.grammars.description import Schema, SchemaOptions
 from strictcall.grammars.errors import KeywordError, SchemaError, TooLarge
 from strictcall.grammars.jsontext import pointer_to
+from strictcall.grammars.languages.lengths import ENDLESS
 from strictcall.grammars.schema.algebra import Algebra
 from strictcall.grammars.schema.blame import suspect, unsatisfiable
 from strictcall.grammars.schema.budget import MAX_SCHEMA_BYTES, Budget, OverBudget
 from strictcall.grammars.schema.formulas import AllOf, Formula
 from strictcall.grammars.schema.planner import Planner, common_plans
-from strictcall.grammars.schema.plans import ArrayPlan, Plan, is_plain
+from strictcall.grammars.schema.plans import ArrayPlan, Plan, count_values, is_plain
 from strictcall.grammars.schema.reading import BARE_TYPES, read_schema
 from strictcall.grammars.schema.references import Scope
+from strictcall.grammars.schema.shapes import Constants
 
 
 class Guard(NamedTuple):
@@ -49,12 +51,18 @@ class NormalForm:
         places: dict[tuple[str, int], Any] = {}
         for plan in (plan for plans in self._plans.values() for plan in plans):
             places |= {(guard.keyword, id(guard.schema)): guard.schema for guard in plan.guards}
-            if isinstance(plan, ArrayPlan) and plan.shape.unique and not self._has_plain_items(plan):
+            if isinstance(plan, ArrayPlan) and plan.shape.unique and not self._steers_unique(plan):
                 places["uniqueItems", id(plan.shape.unique)] = plan.shape.unique
         return sorted({Guard(*self._locate(schema, keyword)) for (keyword, _), schema in places.items()})
 
-    def _has_plain_items(self, plan: ArrayPlan) -> bool:
-        return all(is_plain(item) for formula in plan.children() for item in self.plans(formula))
+    def _steers_unique(self, plan: ArrayPlan) -> bool:
+        """Whether repeats are seen as they are written, and no item can use up a value that a later one needs."""
+        items = [item for formula in plan.children() for item in self.plans(formula)]
+        is_listed = all(isinstance(item, Constants) for item in items)
+        is_ample = plan.shape.low <= 1 or count_values(plan.shape.rest, self.plans) == ENDLESS
+        is_counted = is_listed or len(items) == 1 or is_ample
+        competes = plan.shape.contains or (plan.shape.prefix and plan.shape.low > 1)
+        return all(map(is_plain, items)) and is_counted and not competes
 
     def _build(self, text: str, algebra: Algebra) -> None:
         if len(text) > MAX_SCHEMA_BYTES:
