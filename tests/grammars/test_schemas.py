@@ -262,6 +262,11 @@ def test_guards_are_the_last_resort():
     ]
 
 
+def test_unique_items_that_compete_count_as_guarded():
+    schema = {"prefixItems": [{"enum": ["a", "b"]}, {"const": "a"}], "minItems": 2, "uniqueItems": True}
+    assert check(Schema.of(schema)) == [Guard("uniqueItems", "/uniqueItems")]
+
+
 def test_alternatives_past_the_limit_become_a_guard():
     schema = {"type": "object", "dependentRequired": {f"a{index}": [f"b{index}"] for index in range(200)}}
     grammar = small_compiler().json_schema(schema)
