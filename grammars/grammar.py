@@ -16,6 +16,7 @@ from strictcall.grammars.vocabulary import Vocabulary
 _STATE_BYTES, _POSITION_BYTES, _ENTRY_BYTES = 500, 1000, 90
 _REPORT_BYTES = 64 << 10
 _MOST_SINGLES = 24  # beyond this, a row of its own is quicker to write than a shared row and single bits
+_RECENT_STATES, _CHECKPOINT_EVERY = 32, 256
 _NO_LOOPS: set[int] = set()
 
 Mask = tuple[memoryview, tuple[int, ...]]  # a row, mostly a shared one, and single tokens to allow as well
@@ -25,10 +26,8 @@ class State:
     __slots__ = ("complete", "forced", "lasting", "loops", "mask", "next", "positions")
 
     def __init__(self, positions: tuple[Position, ...]) -> None:
-        self.positions, self.lasting = positions, True
-        for node, _ in positions:
-            if not node.lasting:
-                self.lasting = False
+        self.positions = positions
+        self.lasting = False  # whether it is cached
         self.next: dict[int, State] = {}
         self.loops = _NO_LOOPS  # tokens known to lead back here, shared by all states of one lexeme state
         self.mask: Mask | None = None
@@ -85,16 +84,23 @@ class Grammar:
     def _state(self, positions: tuple[Position, ...]) -> State:
         state = self._states.get(positions)
         if state is None:
-            state = State(positions)
-            if state.lasting:
-                self._states[positions] = state
-                self._unreported += _STATE_BYTES + _POSITION_BYTES * len(positions)
+            state, size = State(positions), _STATE_BYTES
+            for node, _ in positions:
+                if (nbytes := node.nbytes) is None:
+                    return state
+                size += _POSITION_BYTES + nbytes
+            state.lasting = True
+            self._states[positions] = state
+            self._unreported += size
         return state
 
     def read(self, positions: tuple[Position, ...], token: int) -> list[Position]:
         """The positions after a token, with no use of the cache."""
         text = self.vocabulary.tokens[token]
-        after = Step(positions, text).positions if text else []
+        try:
+            after = Step(positions, text).positions if text else []
+        except RecursionError:  # guarded values within each other, hundreds deep, are a dead end
+            return []
         return after + after_special(positions, token) if token in self._special_tokens else after
 
     def follow(self, state: State, token: int) -> State | None:
@@ -126,7 +132,10 @@ class Grammar:
 
     def mask(self, state: State) -> Mask:
         shared = self._shared
-        found = Found(state.positions, shared.root)
+        try:
+            found = Found(state.positions, shared.root)
+        except RecursionError:
+            return shared.row(()), ()
         row, singles = shared.row(tuple(found.sets)), (*found.tokens, *found.special)
         if found.doubts or len(singles) > _MOST_SINGLES:
             row = memoryview(bytearray(row))
@@ -180,7 +189,7 @@ class Matcher:
 
     def __init__(self, grammar: Grammar, state: State) -> None:
         self._grammar, self._state = grammar, state
-        self._earlier: list[State] = []
+        self._earlier: list[State | None] = []  # what is None, rollback finds again
         self._tokens: list[int] = []
         self._row: Any = None
 
@@ -203,7 +212,7 @@ class Matcher:
         if target is None:
             return False
         if not state.lasting:
-            state.mask = None  # kept for every step, these would outgrow the text
+            self._thin_history(state)
         self._earlier.append(state)
         self._tokens.append(token)
         self._state = target
@@ -216,9 +225,21 @@ class Matcher:
         """Undo the last `count` tokens."""
         if not 0 <= count <= len(self._earlier):
             raise ValueError(f"cannot roll back {count} of {len(self._earlier)} tokens")
+        kept = known = len(self._tokens) - count
         if count:
-            self._state = self._earlier[-count]
-            del self._earlier[-count:], self._tokens[-count:]
+            while (state := self._earlier[known]) is None:
+                known -= 1
+            again, self._state = self._tokens[known:kept], state
+            del self._earlier[known:], self._tokens[known:]
+            for token in again:
+                self.advance(token)
+
+    def _thin_history(self, leaving: State) -> None:
+        """Such a state may hold all the text of a value. To keep every one would take quadratic room."""
+        leaving.mask = None
+        old = len(self._earlier) - _RECENT_STATES
+        if old > 0 and old % _CHECKPOINT_EVERY:
+            self._earlier[old] = None
 
     def forced_tokens(self) -> list[int]:
         """What must come next, split as the tokenizer would. An end that could merge with what follows is left out."""

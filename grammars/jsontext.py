@@ -35,13 +35,11 @@ def canonical(value: Any) -> bytes:
     return spell(int(value) if type(value) is float and value.is_integer() else value)
 
 
-def pointer_to(root: Any, target: Any) -> str:
-    """The JSON pointer to this very object within `root`, or to the root if it is not there."""
+def pointers_in(root: Any) -> dict[int, str]:
+    """The JSON pointer to each object and array within `root`, by its id."""
     pending = [(root, "")]
     for value, pointer in pending:
-        if value is target:
-            return pointer
         for key, child in value.items() if type(value) is dict else enumerate(value if type(value) is list else ()):
             if type(child) in (dict, list):
                 pending.append((child, f"{pointer}/{str(key).replace('~', '~0').replace('/', '~1')}"))
-    return ""
+    return {id(value): pointer for value, pointer in pending}

@@ -31,6 +31,8 @@ class Reader:
 
     def feed(self, token: int) -> list[Piece]:
         """Raises ValueError on a token that the grammar does not allow."""
+        if not 0 <= token < self._vocabulary.width:
+            raise ValueError(f"the vocabulary has no token {token}")
         before, self._readings = self._readings, {}
         text = self._vocabulary.tokens[token]
         for trail, positions in before.items():

@@ -31,7 +31,7 @@ _MAPS = {"dependencies", "dependentRequired", "dependentSchemas", "patternProper
 _VALUES = {"const", "enum", "exclusiveMaximum", "exclusiveMinimum", "format", "multipleOf", "pattern", "required"}
 _VALUES |= {"maximum", "maxContains", "maxItems", "maxLength", "maxProperties", "type", "uniqueItems"}
 _VALUES |= {"minimum", "minContains", "minItems", "minLength", "minProperties"}
-_CONTENT = ("contentEncoding", "contentMediaType")
+_CONTENT, _JSON = ("contentEncoding", "contentMediaType"), "application/json"
 _ASSERTIONS = _ONE | _LISTS | _MAPS | _VALUES
 _NEW_IN = {
     6: {"const", "contains", "propertyNames"},
@@ -198,7 +198,7 @@ class _Rewriter:
         base = self.bases.get(id(schema), "")
         scope, draft = self.dynamic[base] | scope, self.drafts[base]
         keywords = ["$ref", *{2019: ["$recursiveRef"], 2020: ["$dynamicRef"]}.get(draft, [])]
-        parts = [
+        parts: list[dict[str, Any]] = [
             self._reference(schema[keyword], base, scope, keyword != "$ref")
             for keyword in keywords
             if isinstance(schema.get(keyword), str)
@@ -217,9 +217,17 @@ class _Rewriter:
             elif keyword in _ONE:
                 value = self._rewritten(value, scope)
             result[keyword] = value
-        if draft == 7 and (content := {key: schema[key] for key in _CONTENT if isinstance(schema.get(key), str)}):
-            result["draft7Content"] = content
+        if draft == 7 and (schema.get("contentEncoding") == "base64" or schema.get("contentMediaType") == _JSON):
+            result["draft7Content"] = {key: schema[key] for key in _CONTENT if isinstance(schema.get(key), str)}
         _modernise(result, schema.get("nullable") is True)
+        if draft == 2019 and "contains" in result:  # There it evaluates no item, and nothing under `not` does.
+            counted = {key: result.pop(key) for key in ("contains", "minContains", "maxContains") if key in result}
+            parts.append({"not": {"not": counted}})
+        if isinstance(result.get("dependencies"), dict):  # Under that name, its schemas would evaluate no member.
+            needs = result.pop("dependencies").items()
+            parts.append(
+                {"dependentSchemas": {name: {"required": x} if isinstance(x, list) else x for name, x in needs}}
+            )
         if parts:
             result["allOf"] = [*parts, {"allOf": result["allOf"]}] if "allOf" in result else parts
         return result

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from strictcall.grammars.json_encoding.scalars import NOTHING_WRITTEN, Written
 from strictcall.grammars.jsontext import spell
 from strictcall.grammars.languages.language import EVERYTHING, Language, Strings
 from strictcall.grammars.masks.lexeme import start_of
 from strictcall.grammars.masks.positions import Position, Then
 from strictcall.grammars.masks.recording import Cursor, Fresh
 from strictcall.grammars.masks.spelling import Style
-from strictcall.grammars.masks.words import Words, WordSet
+from strictcall.grammars.masks.words import Pile, Words, WordSet, is_in, piled
 from strictcall.grammars.schema.formulas import ANYTHING, NEVER, Formula
 from strictcall.grammars.schema.plans import (
     Members,
@@ -20,6 +19,11 @@ from strictcall.grammars.schema.plans import (
 
 if TYPE_CHECKING:
     from strictcall.grammars.json_encoding.values import JsonEncoding
+
+
+# An object's declared keys so far, its others, and their count together. The others are None after one that lies within
+# a token, which a mask cannot know.
+Written = tuple[frozenset[bytes], Pile | None, int]
 
 
 class JsonObject:
@@ -31,47 +35,49 @@ class JsonObject:
         self._takes_any_name = bool(members.regions) and members.regions[0].names is EVERYTHING
 
     def opened(self, detail: None, outer: Then) -> list[Position]:
-        return self._after_member(NOTHING_WRITTEN, outer)
+        return self._after_member((frozenset(), (), 0), outer)
 
     def _after_member(self, written: Written, outer: Then) -> list[Position]:
-        allowed, has_room, may_end = self._members.choices(written)
+        declared, undeclared, count = written
+        allowed, has_room, may_end = self._members.choices(declared, count)
         positions: list[Position] = [(self._marks.close_object, outer)] if may_end else []
-        if allowed or (has_room and (self._takes_any_name or self._undeclared(written))):
-            lead = self._marks.next_key if written else self._marks.first_key
+        if allowed or (has_room and (self._takes_any_name or self._undeclared(undeclared))):
+            lead = self._marks.next_key if count else self._marks.first_key
             positions.append((lead, Then(self._key, (allowed, written, has_room), outer)))
         return positions
 
     def _key(self, detail: tuple[frozenset[bytes], Written, bool], outer: Then) -> list[Position]:
         allowed, written, has_room = detail
         positions: list[Position] = []
-        for node, formula in self._undeclared(written) if has_room and self._regions else ():
+        for node, formula in self._undeclared(written[1]) if has_room and self._regions else ():
             positions.append((node, Then(self._after_key, (allowed, written, formula), outer)))
         if allowed and not (has_room and self._takes_any_name):  # there, the lexeme reads declared keys too
-            positions.append(
-                (Words(WordSet(allowed), records=True), Then(self._after_key, (allowed, written, NEVER), outer))
-            )
+            keys = Words(WordSet(allowed), records=True)
+            positions.append((keys, Then(self._after_key, (allowed, written, NEVER), outer)))
         return positions
 
-    def _undeclared(self, written: Written) -> list[tuple[Fresh, Formula]]:
-        rivals: WordSet | None = self._declared
-        if not written <= self._declared:
-            rivals = None if None in written else WordSet(self._declared | written)
+    def _undeclared(self, used: Pile | None) -> list[tuple[Fresh, Formula]]:
+        rivals = None if used is None else (*used, self._declared) if self._declared else used
         nodes = []
         for start, formula in self._regions:
             if (node := Fresh(start, b"", rivals, not start.endless)).can_differ():
                 nodes.append((node, formula))
         return nodes
 
-    def _after_key(self, detail: tuple[frozenset[bytes], Written, Formula], outer: Then, key: Any) -> list[Position]:
-        allowed, written, formula = detail
+    def _after_key(
+        self, detail: tuple[frozenset[bytes], Written, Formula], outer: Then, key: bytes | None
+    ) -> list[Position]:
+        allowed, (declared, undeclared, count), formula = detail
         if key in allowed:
-            formula = self._members.formulas[key]
-        elif key is None:
-            key = len(written) if None in written else None  # each unknown key still counts as one
-        elif key in written or key in self._declared:
+            declared, formula = declared | {key}, self._members.formulas[key]
+        elif key is None or undeclared is None:
+            undeclared = None
+        elif key in self._declared or is_in(key, undeclared):
             return []
-        then = Then(self._after_member, written | {key}, outer)
-        if type(key) is not bytes and formula is ANYTHING:
+        else:
+            undeclared = piled(undeclared, [key])
+        then = Then(self._after_member, (declared, undeclared, count + 1), outer)
+        if key is None and formula is ANYTHING:
             return [(self._encoding.common.any_member_value, then)]
         return [(self._marks.colon, Then(self._encoding.value, formula, then))]
 

@@ -13,20 +13,21 @@ from strictcall.grammars.schema.plans import (
     Spelled,
 )
 
-_NOT_DIGITS = frozenset(range(256)) - frozenset(b"0123456789")
-
-Written = frozenset[Any]  # keys or items so far; None is one that a mask cannot know
-
-NOTHING_WRITTEN: Written = frozenset()
+_ANY_BYTE = frozenset(range(256))
+_NOT_DIGITS = _ANY_BYTE - frozenset(b"0123456789")
 
 
-def lexeme_of(plan: Spelled, strings: Strings, style: Style) -> Cursor:
-    return start_of(strings, style) if plan.kind == "string" else start_of(strings, Style.RAW, _NOT_DIGITS)
+def lexeme_of(plan: Spelled, strings: Strings, style: Style, is_nested: bool = True) -> Cursor:
+    """No digit follows a number inside a container, which spares trying to end it at each one."""
+    if plan.kind == "string":
+        return start_of(strings, style)
+    return start_of(strings, Style.RAW, _NOT_DIGITS if is_nested else _ANY_BYTE)
 
 
 def spellings_of(value: Any, plain_integers: bool) -> list[bytes]:
     """A constant as the schema wrote it, and a whole number also with and without its `.0`."""
     if type(value) not in (int, float) or value % 1:
         return [spell(value), spell(value).replace(b"e-0", b"e-")] if type(value) is float else [spell(value)]
-    fraction = [] if plain_integers or abs(value) > 2**53 else [b"%d.0" % value]
-    return [spell(value), b"%d" % value, *fraction]
+    if abs(value) > 2**53:  # up here, an integer and a double that look alike are different numbers
+        return [spell(value)]
+    return [spell(value), b"%d" % value, *([] if plain_integers else [b"%d.0" % value])]

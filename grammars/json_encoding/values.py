@@ -42,8 +42,11 @@ class JsonEncoding:
         self._entries, self._entry_of = {}, {}
 
     def enter(self, then: Then) -> list[Position]:
-        value = Then(self.value, self.normal.root, then)
+        value = Then(self._whole_value, None, then)
         return value.ahead() if self.marks.lead is None else [(self.marks.lead, value)]
+
+    def _whole_value(self, detail: None, then: Then) -> list[Position]:
+        return _entered(self.entries(self.normal.plans(self.normal.root), is_nested=False), then)
 
     def value(self, formula: Formula, then: Then) -> list[Position]:
         encoding = self.common if formula in INHABITED else self
@@ -52,7 +55,7 @@ class JsonEncoding:
             entries = encoding._entries[formula] = encoding.entries(encoding.normal.plans(formula))
         return _entered(entries, then)
 
-    def entries(self, plans: list[Plan]) -> list[Entry]:
+    def entries(self, plans: list[Plan], is_nested: bool = True) -> list[Entry]:
         """Constants become one set of words, and the values under the same guards are recorded once."""
         entries, constants = [], []
         guarded: dict[tuple[Formula, ...], list[Entry]] = {}
@@ -60,9 +63,9 @@ class JsonEncoding:
             if isinstance(plan, Constants):
                 constants.append(plan)
             elif plan.guards:
-                guarded.setdefault(plan.guards, []).append(self._entry(plan))
+                guarded.setdefault(plan.guards, []).append(self._entry(plan, is_nested))
             else:
-                entries.append(self._entry(plan))
+                entries.append(self._entry(plan, is_nested))
         if constants:
             entries.append((Words(self.spellings(constants)), None))
         for guards, inner in guarded.items():
@@ -80,10 +83,10 @@ class JsonEncoding:
     def any_member_value(self) -> Shortcut:
         return Shortcut([(self.marks.colon, Then(self.value, ANYTHING, value_end()))])
 
-    def _entry(self, plan: ObjectPlan | ArrayPlan | Spelled) -> Entry:
+    def _entry(self, plan: ObjectPlan | ArrayPlan | Spelled, is_nested: bool) -> Entry:
         if isinstance(plan, Spelled):
             is_plain = self.normal.options.plain_escapes and not plan.strings.language.is_everything
-            return lexeme_of(plan, plan.strings, Style.PLAIN if is_plain else Style.QUOTED), None
+            return lexeme_of(plan, plan.strings, Style.PLAIN if is_plain else Style.QUOTED, is_nested), None
         if plan in (known := self._entry_of):
             return known[plan]
         if isinstance(plan, ObjectPlan):
@@ -114,6 +117,8 @@ class _Guards:
     def ended(self, detail: None, outer: Then, text: bytes | None) -> list[Position]:
         judged = self._judged
         if text is not None and text != judged[0]:
-            value = json.loads(text)
-            judged = self._judged = (text, Judge()(self._formula, value))
+            try:
+                judged = self._judged = (text, Judge()(self._formula, json.loads(text)))
+            except RecursionError:  # what is too deep to judge is not allowed
+                return []
         return outer.ahead() if text is None or judged[1] else []

@@ -69,6 +69,12 @@ class NumberRule(NamedTuple):
             _merged(self.excluded, other.excluded),
         )
 
+    def is_unclear(self, value: Number) -> bool:
+        """Whether a double is too large to hold the places of a step, so that validators differ on it."""
+        steps = [step for step in self.multiple_of + self.not_multiple_of if step != 1] if type(value) is float else []
+        exponents = [min(int(exact(step).as_tuple().exponent), 0) for step in steps]
+        return any(abs(value) >= 10.0 ** (EXACT_DIGITS + exponent) for exponent in exponents)
+
     def accepts(self, value: Number) -> bool:
         number = exact(value)
         if self.low is not None and (number <= exact(self.low) if self.low_open else number < exact(self.low)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -89,7 +90,7 @@ class State:
     """A state of the language's automaton, and one of the spelling's."""
 
     __slots__ = ("accepting", "counts", "endings", "endless", "final", "inside", "lexeme", "moves", "needs", "state")
-    lasting = True
+    nbytes = 0
 
     def __init__(self, lexeme: Lexeme, state: int, inside: int) -> None:
         machine = lexeme.machine
@@ -142,6 +143,10 @@ class State:
                 return None, (at,)
         return state, ends
 
+    def outgrows(self, words: Iterable[bytes]) -> bool:
+        """Whether every way along these words surely has a way off them."""
+        return self.endless
+
     def split(self, trie: Subtrie) -> Split:
         return trie.memo.get(self) or trie.remember(self, self.scan(trie, 0, ENDLESS)[0])
 
@@ -168,8 +173,8 @@ class Counted(NamedTuple):
     room: int
 
     @property
-    def lasting(self) -> bool:
-        return self.short <= LASTING_LENGTH and (self.room <= 4 * LASTING_LENGTH or self.room == ENDLESS)
+    def nbytes(self) -> int | None:
+        return None if self.short > LASTING_LENGTH or 4 * LASTING_LENGTH < self.room < ENDLESS else 0
 
     @property
     def accepting(self) -> bool:
@@ -206,6 +211,10 @@ class Counted(NamedTuple):
             if state.final:
                 return None, (at,) if short <= count <= room else ()
         return self._moved(state, count), ends
+
+    def outgrows(self, words: Iterable[bytes]) -> bool:
+        is_free = self.state.lexeme.language.is_everything
+        return self.endless or (is_free and self.room > max(map(len, words), default=0))
 
     def split(self, trie: Subtrie) -> Split:
         state, short, room = self

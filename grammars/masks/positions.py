@@ -20,8 +20,8 @@ Resume = Callable[..., list[Position]]
 
 class Node(Protocol):
     @property
-    def lasting(self) -> bool:
-        """Whether states that hold this node are worth caching. Long counts and texts seldom come again."""
+    def nbytes(self) -> int | None:
+        """What caching a state of this node takes beyond the usual, or None if it is unlikely to come again."""
 
     def feed(self, at: int, then: Then, step: Step) -> None:
         """Read `step.data` from `at`. With no data at all, go past this node if that takes no byte."""
@@ -170,7 +170,7 @@ _NO_TOKENS: frozenset[int] = frozenset()
 class Mark:
     """A point that takes no bytes, where reading stops and tells its caller. A mask passes one that has a meaning."""
 
-    lasting = True
+    nbytes = 0
 
     def __init__(self, meaning: object = None) -> None:
         self.meaning = meaning
@@ -188,7 +188,7 @@ class Mark:
 class Special:
     """One whole token out of some, whatever it spells."""
 
-    lasting = True
+    nbytes = 0
 
     def __init__(self, tokens: Iterable[int]) -> None:
         self.tokens = frozenset(tokens)

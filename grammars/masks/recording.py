@@ -7,13 +7,12 @@ from typing import NamedTuple
 from strictcall.grammars.masks.lexeme import LASTING_LENGTH, Counted, State
 from strictcall.grammars.masks.positions import Found, Mark, Position, Step, Then, ending_in, merged
 from strictcall.grammars.masks.subtrie import Subtrie
-from strictcall.grammars.masks.words import WordSet
+from strictcall.grammars.masks.words import WORD_BYTES, Pile, is_in
 
 Cursor = State | Counted
 
 _BYTES = (*range(0x21, 0x100), *range(0x21))  # the likely ones first
 _END = Mark()
-_LONGEST_TAIL = 1024
 
 
 class Fresh(NamedTuple):
@@ -25,31 +24,30 @@ class Fresh(NamedTuple):
 
     cursor: Cursor
     text: bytes
-    rivals: WordSet | None
+    rivals: Pile | None
     scarce: bool
 
     @property
-    def lasting(self) -> bool:
-        return len(self.text) <= LASTING_LENGTH and self.cursor.lasting
+    def nbytes(self) -> int | None:
+        if len(self.text) > LASTING_LENGTH or self.cursor.nbytes is None:
+            return None
+        return 0 if self.text or not self.rivals else WORD_BYTES * len(self.rivals[-1])
 
     def can_differ(self) -> bool:
         """Whether some way on leads to a word that is no rival."""
         if self.cursor.endless or not self.rivals:
             return True
-        longer = self.rivals.ordered[slice(*self.rivals.span(self.text))]
-        pending = [(self.cursor, len(self.text), longer + [self.text] * (self.text in self.rivals))]
+        pending, pile = [(self.cursor, self.text)], self.rivals
         while pending:
-            cursor, at, rivals = pending.pop()
-            by_byte: dict[int, list[bytes]] = {}
-            for rival in rivals:
-                by_byte.setdefault(rival[at] if at < len(rival) else -1, []).append(rival)
-            if cursor.accepting and -1 not in by_byte:
+            cursor, text = pending.pop()
+            if cursor.accepting and not is_in(text, pile):
                 return True
             for byte in _BYTES:
                 if (target := cursor.step(byte)) is not None:
-                    if byte not in by_byte:
+                    longer = text + bytes([byte])
+                    if not any(words.has_start(longer) for words in pile):
                         return True
-                    pending.append((target, at + 1, by_byte[byte]))
+                    pending.append((target, longer))
         return False
 
     def feed(self, at: int, then: Then, step: Step) -> None:
@@ -58,7 +56,7 @@ class Fresh(NamedTuple):
         target, ends = cursor.run(data, at)
         for end in ends:
             word = text + data[at:end]
-            step.go_on(then.given(word, word in (rivals or ())), end)
+            step.go_on(then.given(word, is_in(word, rivals or ())), end)
         if target is not None:
             node = Fresh(target, text + data[at:], rivals, scarce)
             if target.endless or node.can_differ():
@@ -68,14 +66,14 @@ class Fresh(NamedTuple):
         cursor, text, rivals, scarce = self
         inside, rest = cursor.split(trie)
         found.sets.append(inside)
-        if rivals:
-            passed, reached = rivals.paths(text, trie)
-            if not cursor.endless:  # a token on the way to a rival may leave no other way
+        for words in rivals or ():
+            passed, reached = words.paths(text, trie)
+            if not cursor.outgrows(words):  # a token on the way to one may leave no other way
                 found.doubts = found.doubts.union(passed, *[below.ends for _, below in reached])
-            for word, below in [*reached, (text, trie)] if text in rivals else reached:  # a number may end here
+            for word, below in [*reached, (text, trie)] if text in words else reached:  # a number may end here
                 found.go_on_from(then.given(word), below)
                 rest = rest and rest.without(below)
-        elif rivals is None and not cursor.endless:
+        if rivals is None and not cursor.endless:
             found.doubts = found.doubts.union(inside)
         if rest is not None:
             if scarce or rivals is None:
@@ -92,13 +90,11 @@ def value_end() -> Then:
 class Recorder:
     """A whole value, which its `then` judges when it ends."""
 
-    __slots__ = ("_head", "_inner", "_tail")
-    lasting = False
+    __slots__ = ("_inner", "_text")
+    nbytes = None
 
-    def __init__(self, inner: tuple[Position, ...], head: bytes = b"", tail: bytes = b"") -> None:
-        # A matcher keeps every step's recorder, for rollback. They share the head, so as not to take quadratic room.
-        self._inner = inner
-        self._head, self._tail = (head + tail, b"") if len(tail) > _LONGEST_TAIL else (head, tail)
+    def __init__(self, inner: tuple[Position, ...], text: bytes = b"") -> None:
+        self._inner, self._text = inner, text
 
     def feed(self, at: int, then: Then, step: Step) -> None:
         data, recorded = step.data, {} if step.recorded is None else step.recorded
@@ -108,10 +104,10 @@ class Recorder:
             unfinished = [position for position in inner.positions if position[0] is not _END]
             if len(unfinished) < len(inner.positions):
                 ends.add(len(data))
-            recorded[self, at] = ends, unfinished and Recorder(merged(unfinished), self._head, self._tail + data[at:])
+            recorded[self, at] = ends, unfinished and Recorder(merged(unfinished), self._text + data[at:])
         ends, following = recorded[self, at]
         for end in ends:
-            step.go_on(then.given(self._head + self._tail + data[at:end], False), end)
+            step.go_on(then.given(self._text + data[at:end], False), end)
         if following:
             step.positions.append((following, then))
 
@@ -137,7 +133,7 @@ def _doubt_what_follows(then: Then, trie: Subtrie, found: Found) -> None:
 class Shortcut:
     """Positions that all grammars have in common, searched once for all. It stands only in masks, never in a parse."""
 
-    lasting = True
+    nbytes = 0
 
     def __init__(self, inner: list[Position]) -> None:
         self._inner = inner

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from strictcall.grammars.masks.positions import Found, Step, Then
 from strictcall.grammars.masks.subtrie import Shared, Subtrie
 
+WORD_BYTES = 200  # a word's share of the sets that are built for each key or unique item
 _FEW = 8  # for more words, their paths are remembered together
 _LAST = b"\xff"  # UTF-8 has no such byte, so `text + _LAST` sorts after all words that begin with `text`
 _NO_PATH = ((), None, 0)
@@ -24,14 +25,14 @@ class WordSet(frozenset[bytes]):
     def __init__(self, words: Iterable[bytes]) -> None:
         self.ordered = sorted(self)
 
-    def span(self, text: bytes) -> tuple[int, int]:
-        """Where the words stand that begin with `text` and go on."""
-        first = bisect_right(self.ordered, text)
-        return first, bisect_left(self.ordered, text + _LAST, first)
+    def has_start(self, text: bytes) -> bool:
+        first = bisect_left(self.ordered, text)
+        return first < len(self) and self.ordered[first].startswith(text)
 
     def paths(self, text: bytes, trie: Subtrie) -> Paths:
         """After `text`: the tokens that end within a word, and each word whose end one reaches, with what is below."""
-        index, end = self.span(text)
+        index = bisect_right(self.ordered, text)
+        end = bisect_left(self.ordered, text + _LAST, index)
         is_many = end - index > _FEW
         if is_many and (known := trie.memo.get((self, text))):
             return known
@@ -55,6 +56,21 @@ class WordSet(frozenset[bytes]):
         return passed, reached
 
 
+Pile = tuple[WordSet, ...]  # a set that grows word by word
+
+
+def piled(pile: Pile, words: Iterable[bytes]) -> Pile:
+    """The pile with these words too. Its sets halve in size, so all earlier piles together take little room."""
+    top = frozenset(words)
+    while pile and len(pile[-1]) <= max(len(top), _FEW):
+        pile, top = pile[:-1], top | pile[-1]
+    return (*pile, WordSet(top))
+
+
+def is_in(word: bytes, pile: Pile) -> bool:
+    return any(word in words for words in pile)
+
+
 class Words(NamedTuple):
     """One of the words, of which `text` is read. If it `records`, its `then` is given the word."""
 
@@ -63,8 +79,8 @@ class Words(NamedTuple):
     text: bytes = b""
 
     @property
-    def lasting(self) -> bool:
-        return True
+    def nbytes(self) -> int:
+        return WORD_BYTES * len(self.words) if self.records and not self.text else 0
 
     def feed(self, at: int, then: Then, step: Step) -> None:
         words, records, before = self

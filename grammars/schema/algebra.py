@@ -48,8 +48,10 @@ WHOLE: dict[Kind, Shape] = {
 
 
 class Algebra:
-    def __init__(self, budget: Budget) -> None:
-        self.budget = budget
+    """With `defers_rivals`, an object keeps the other branches of a `oneOf` as guards, for whoever will close it."""
+
+    def __init__(self, budget: Budget, defers_rivals: bool = False) -> None:
+        self.budget, self.defers_rivals = budget, defers_rivals
         self._conjunctions: dict[frozenset[Formula], Formula] = {}
         self._conjuncts: dict[Formula, tuple[Formula, ...]] = {}
         self._shapes: dict[Formula, list[Shape]] = {}
@@ -132,8 +134,10 @@ class Algebra:
         """The part of a shape that satisfies all the formulas."""
         shapes, guards = [shape], []
         for formula in formulas:
+            if not shapes:
+                return []
             may_multiply = type(formula) is Not or (len(shapes) > 1 and type(resolved(formula)) is not Leaf)
-            if may_multiply and self.budget.is_low:
+            if may_multiply and self.budget.is_low and shape.kind in ("array", "object"):
                 guards.append(formula)
                 continue
             try:
@@ -227,11 +231,14 @@ class Algebra:
         shapes = []
         for (index, each), own in zip(narrowed, tags, strict=True):
             rivals = (branches[None].union(*map(branches.__getitem__, own)) if own else everyone) - {index}
-            self.budget.spend(len(rivals) // 100)
             if rivals and self.budget.is_low:
+                self.budget.spend(1 + len(rivals) // 100)
                 shapes += self._guard(each, formula)
-            else:
-                shapes += self.fold(each, [_negated(formula.parts[rival], formula) for rival in sorted(rivals)])
+                continue
+            self.budget.spend(len(rivals) / 2)
+            others = [_negated(formula.parts[rival], formula) for rival in sorted(rivals)]
+            is_deferred = self.defers_rivals and type(each) is Objects
+            shapes += [each.guarded(*others)] if is_deferred else self.fold(each, others)
         return _distinct(shapes)
 
     def _tags(self, shapes: list[Shape]) -> list[list[Hashable]]:

@@ -188,6 +188,8 @@ class Objects(Shape):
             properties = self.properties | {name: both(self.member(name), f) for name, f in other.properties.items()}
         else:
             properties = {name: both(self.member(name), other.member(name)) for name in names}
+        if other.listing > self.listing:  # the order is that of `properties`, not of `required`
+            properties = other.properties | properties
         shape = Objects(
             *(properties, required, _overlaid(self.regions, other.regions, algebra), low, high),
             *(tuple(dict.fromkeys(self.witnesses + other.witnesses)), max(self.listing, other.listing)),

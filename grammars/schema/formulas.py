@@ -178,3 +178,9 @@ def in_place(formula: Formula) -> list[Formula]:
         found += [operand for operand in each.operands() if operand not in seen]
         seen.update(each.operands())
     return found
+
+
+def hardest(formula: Formula) -> tuple[Any, str]:
+    """The subschema and keyword that most likely made a formula need a guard."""
+    source = next((each for each in in_place(formula) if each.keyword in ("oneOf", "not", "if")), formula)
+    return source.schema, source.keyword

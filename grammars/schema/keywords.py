@@ -131,10 +131,11 @@ def objects(schema: Json, read: Read, algebra: Algebra, is_condition: bool) -> O
     if type(required) is not bool:  # draft 3 has a flag on the property instead, which later drafts ignore
         shape.required = frozenset(names(schema, "required", required))
         if not shape.required <= properties.keys():
+            algebra.budget.spend(len(required) * len(regions) // 4)
             properties |= {name: shape.member(name) for name in required}
     if "minProperties" in schema or "maxProperties" in schema:
         shape.low, shape.high = _counts(schema, "minProperties", "maxProperties")
-    if not is_condition:
+    if not is_condition and "discriminator" not in schema:  # that marks OpenAPI's base of several subclasses
         shape.listing = Listing.SOME if declared else Listing.EMPTY if "properties" in schema else Listing.NONE
     return shape
 

@@ -6,18 +6,19 @@ It holds no punctuation: an encoding spells it. Building it decides everything t
 from __future__ import annotations
 
 import json
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from strictcall.grammars.description import Schema, SchemaOptions
 from strictcall.grammars.errors import KeywordError, SchemaError, TooLarge
-from strictcall.grammars.jsontext import pointer_to
+from strictcall.grammars.jsontext import pointers_in
 from strictcall.grammars.languages.lengths import ENDLESS
 from strictcall.grammars.schema.algebra import Algebra
 from strictcall.grammars.schema.blame import suspect, unsatisfiable
 from strictcall.grammars.schema.budget import MAX_SCHEMA_BYTES, Budget, OverBudget
-from strictcall.grammars.schema.formulas import AllOf, Formula
+from strictcall.grammars.schema.formulas import AllOf, Formula, hardest
 from strictcall.grammars.schema.planner import Planner, common_plans
-from strictcall.grammars.schema.plans import ArrayPlan, Plan, count_values, is_plain
+from strictcall.grammars.schema.plans import ArrayPlan, Plan, ValueCounter, is_plain
 from strictcall.grammars.schema.reading import BARE_TYPES, read_schema
 from strictcall.grammars.schema.references import Scope
 from strictcall.grammars.schema.shapes import Constants
@@ -35,7 +36,7 @@ class NormalForm:
         self.options: SchemaOptions = description.options
         self._schema: Any = None
         try:
-            self._build(description.text, Algebra(budget))
+            self._build(description.text, Algebra(budget, defers_rivals=self.options.declared_keys_only))
         except KeywordError as error:
             raise SchemaError(str(error), *self._locate(error.schema, error.keyword), description.label) from None
         except (OverBudget, TooLarge) as error:
@@ -48,18 +49,21 @@ class NormalForm:
         return self._plans[formula] if formula in self._plans else common_plans(self.plain_integers)[formula]
 
     def guards(self) -> list[Guard]:
-        places: dict[tuple[str, int], Any] = {}
-        for plan in (plan for plans in self._plans.values() for plan in plans):
-            places |= {(guard.keyword, id(guard.schema)): guard.schema for guard in plan.guards}
-            if isinstance(plan, ArrayPlan) and plan.shape.unique and not self._steers_unique(plan):
-                places["uniqueItems", id(plan.shape.unique)] = plan.shape.unique
-        return sorted({Guard(*self._locate(schema, keyword)) for (keyword, _), schema in places.items()})
+        places = []
+        for formula, plans in self._plans.items():
+            guards = {guard for plan in plans for guard in plan.guards}
+            places += [(guard.schema, guard.keyword) for guard in guards if guard.schema is not None]
+            if any(guard.schema is None for guard in guards):
+                places.append(hardest(formula))
+            arrays = [plan for plan in plans if isinstance(plan, ArrayPlan) and plan.shape.unique]
+            places += [(plan.shape.unique, "uniqueItems") for plan in arrays if not self._steers_unique(plan)]
+        return sorted({Guard(*self._locate(*place)) for place in places})
 
     def _steers_unique(self, plan: ArrayPlan) -> bool:
         """Whether repeats are seen as they are written, and no item can use up a value that a later one needs."""
         items = [item for formula in plan.children() for item in self.plans(formula)]
         is_listed = all(isinstance(item, Constants) for item in items)
-        is_ample = plan.shape.low <= 1 or count_values(plan.shape.rest, self.plans) == ENDLESS
+        is_ample = plan.shape.low <= 1 or ValueCounter(self.plans)(plan.shape.rest) == ENDLESS
         is_counted = is_listed or len(items) == 1 or is_ample
         competes = plan.shape.contains or (plan.shape.prefix and plan.shape.low > 1)
         return all(map(is_plain, items)) and is_counted and not competes
@@ -84,6 +88,10 @@ class NormalForm:
         if not self.plans(self.root):
             raise unsatisfiable(self.root, planner)
 
+    @cached_property
+    def _pointers(self) -> dict[int, str]:
+        return pointers_in(self._schema)
+
     def _locate(self, schema: Any, keyword: str) -> tuple[str, str]:
-        pointer, keyword = pointer_to(self._schema, schema), keyword or suspect(schema)
+        pointer, keyword = self._pointers.get(id(schema), ""), keyword or suspect(schema)
         return keyword, f"{pointer}/{keyword}" if isinstance(schema, dict) and keyword in schema else pointer

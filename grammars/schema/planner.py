@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
 from strictcall.grammars.description import SchemaOptions
 from strictcall.grammars.errors import KeywordError, TooLarge
@@ -12,10 +11,10 @@ from strictcall.grammars.languages import lengths
 from strictcall.grammars.languages.numbers import number_strings
 from strictcall.grammars.schema.algebra import Algebra
 from strictcall.grammars.schema.budget import Budget, OverBudget
-from strictcall.grammars.schema.closing import branches_of, closed, closes
+from strictcall.grammars.schema.closing import branches_of, closed
 from strictcall.grammars.schema.containers import Arrays, Objects
-from strictcall.grammars.schema.formulas import ANYTHING, DOUBTFUL, NEVER, AnyOf, Formula, Leaf, in_place
-from strictcall.grammars.schema.plans import ArrayPlan, ObjectPlan, Plan, Spelled, count_values
+from strictcall.grammars.schema.formulas import ANYTHING, DOUBTFUL, NEVER, AnyOf, Formula, Leaf, hardest, in_place
+from strictcall.grammars.schema.plans import ArrayPlan, ObjectPlan, Plan, Spelled, ValueCounter
 from strictcall.grammars.schema.reading import BARE_TYPES
 from strictcall.grammars.schema.shapes import Constants, Numbers, Shape, Texts
 
@@ -33,7 +32,9 @@ class Planner:
         self._root, self._algebra, self._options, self._plain_integers = root, algebra, options, plain_integers
         self._plans: dict[Formula, list[Plan]] = {}
         self._planned: dict[Shape, list[Plan]] = {}
+        self._count_values: ValueCounter | None = None
         self.alive: set[Formula] = set(INHABITED)
+        self.dead: dict[Formula, list[Plan]] = {}  # all the plans of formulas that lost some, for errors
 
     def viable_plans(self) -> dict[Formula, list[Plan]]:
         pending, unsure = [self._root], []
@@ -76,17 +77,18 @@ class Planner:
 
     def _is_viable(self, plan: Plan) -> bool:
         if isinstance(plan, ArrayPlan) and plan.shape.unique and plan.shape.low > 1:
-            plan.limit_length(sum(count_values(formula, self.plans) for formula in set(plan.children())))
+            self._count_values = self._count_values or ValueCounter(self.plans)
+            plan.limit_length(sum(map(self._count_values, set(plan.children()))))
         return not isinstance(plan, ObjectPlan | ArrayPlan) or plan.is_viable()
 
     def plans(self, formula: Formula) -> list[Plan]:
         if formula not in self._plans:
             plans: list[Plan] = []
-            branches = None
+            branches = branches_of(formula) if self._options.declared_keys_only else []
             for shape in self._algebra.shapes(formula):
-                if self._options.declared_keys_only and type(shape) is Objects and closes(shape, formula is self._root):
-                    branches = branches or branches_of(formula)
-                    plans += self._plan_shape(closed(shape, branches, self._algebra), formula, self._is_ordered(shape))
+                if self._options.declared_keys_only and type(shape) is Objects:
+                    for each in closed(shape, branches, formula is self._root, self._algebra):
+                        plans += self._plan_shape(each, formula, self._is_ordered(shape))
                 else:
                     if shape not in self._planned:
                         self._planned[shape] = self._plan_shape(shape, formula, self._is_ordered(shape))
@@ -132,17 +134,11 @@ class Planner:
         bare = replace(shape, witnesses=())
         for witness in shape.witnesses:
             if shape.may_be_undeclared(witness, algebra):
-                bare = bare.guarded(Leaf({"object": Objects(witnesses=(witness,))}, *_source(origin)))
+                bare = bare.guarded(Leaf({"object": Objects(witnesses=(witness,))}, *hardest(origin)))
             else:
                 bearers = [Objects.having(name, witness.formula) for name in shape.bearers(witness, algebra)]
-                conditions.append(AnyOf(tuple(Leaf({"object": each}) for each in bearers), *_source(origin)))
+                conditions.append(AnyOf(tuple(Leaf({"object": each}) for each in bearers), *hardest(origin)))
         return [each for each in algebra.fold(bare, conditions) if isinstance(each, Objects)]
-
-
-def _source(formula: Formula) -> tuple[Any, str]:
-    """The first combining keyword of a formula, which is what makes it hard."""
-    source = next((each for each in in_place(formula) if each.keyword in ("oneOf", "not", "if")), formula)
-    return source.schema, source.keyword
 
 
 def _loosened(shape: Shape, origin: Formula) -> Shape:
@@ -158,5 +154,5 @@ def _loosened(shape: Shape, origin: Formula) -> Shape:
         assert isinstance(shape, Texts)
         loose, keyword = replace(shape, sure=shape.sure._replace(min_length=0)), "minLength"
     written = (each.schema for each in in_place(origin) if isinstance(each.schema, dict) and keyword in each.schema)
-    place = next(((schema, keyword) for schema in written), _source(origin))
+    place = next(((schema, keyword) for schema in written), hardest(origin))
     return loose.guarded(Leaf({shape.kind: shape}, *place))

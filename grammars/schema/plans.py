@@ -5,12 +5,12 @@ Each plan asks `alive`, the formulas known to have a value, so that what cannot 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
-from functools import partial
+from collections.abc import Callable, Iterable
+from functools import reduce
 from itertools import product
 from math import prod
 from operator import add, itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from strictcall.grammars.errors import TooLarge
 from strictcall.grammars.languages import lengths
@@ -73,7 +73,7 @@ class ObjectPlan:
 
 
 class Members:
-    """An object's keys, as an encoding spells them. The state of an object is the set of those written so far."""
+    """An object's keys, as an encoding spells them. Its state is the declared keys written, and a count of all."""
 
     def __init__(self, plan: ObjectPlan, spell: Callable[[str], bytes]) -> None:
         shape, alive = plan.shape, plan.alive
@@ -87,14 +87,14 @@ class Members:
             self._usable = frozenset(key for key, formula in self.formulas.items() if formula in alive)
         self._ordered = plan.ordered
 
-    def choices(self, written: frozenset[Any]) -> tuple[frozenset[bytes], bool, bool]:
+    def choices(self, written: frozenset[bytes], count: int) -> tuple[frozenset[bytes], bool, bool]:
         """The declared keys that may come next, whether an undeclared one may, and whether the object may end."""
         missing = self._required - written
-        has_room = len(written) + len(missing) < self._high
+        has_room = count + len(missing) < self._high
         allowed = self._usable - written if has_room else missing
         if self._ordered and missing:
             allowed = (allowed - missing) | {next(filter(missing.__contains__, self.formulas))}
-        return allowed, has_room, not missing and len(written) >= self._low
+        return allowed, has_room, not missing and count >= self._low
 
 
 class Tally(NamedTuple):
@@ -197,25 +197,32 @@ def is_plain(plan: Plan) -> bool:
     return isinstance(plan, Constants)
 
 
-def count_values(formula: Formula, plans_of: Callable[[Formula], list[Plan]], depth: int = 3) -> int:
-    """At least the number of values that satisfy the formula, up to ENDLESS."""
-    if not depth:
+class ValueCounter:
+    """At least the number of values that satisfy a formula, up to ENDLESS."""
+
+    def __init__(self, plans_of: Callable[[Formula], list[Plan]]) -> None:
+        self._plans_of = plans_of
+        self._counts: dict[tuple[Formula, int], int] = {}
+
+    def __call__(self, formula: Formula, depth: int = 3) -> int:
+        if depth and (formula, depth) not in self._counts:
+            plans = self._plans_of(formula)
+            listed = {(plan.kind, each) for plan in plans if isinstance(plan, Constants) for each in plan.identities}
+            others = sum(self._count(plan, depth - 1) for plan in plans if not isinstance(plan, Constants))
+            self._counts[formula, depth] = min(len(listed) + others, ENDLESS)
+        return self._counts.get((formula, depth), ENDLESS)
+
+    def _count(self, plan: Spelled | ObjectPlan | ArrayPlan, depth: int) -> int:
+        if isinstance(plan, Spelled):
+            return lengths.size(plan.distinct_strings)
+        if isinstance(plan, ObjectPlan) and not plan.shape.regions:
+            members, required = plan.shape.properties.items(), plan.shape.required
+            return _product(self(each, depth) + (name not in required) for name, each in members)
+        if isinstance(plan, ArrayPlan) and plan.high <= 8:
+            sizes = [self(plan.shape.item(index), depth) for index in range(plan.high)]
+            return sum(_product(sizes[:length]) for length in range(plan.shape.low, plan.high + 1))
         return ENDLESS
-    inner = partial(count_values, plans_of=plans_of, depth=depth - 1)
-    total, constants = 0, set[Hashable]()
-    for plan in plans_of(formula):
-        if isinstance(plan, Constants):
-            constants.update((plan.kind, value) for value in plan.identities)
-        elif isinstance(plan, Spelled):
-            total += lengths.size(plan.distinct_strings)
-        elif isinstance(plan, ObjectPlan) and not plan.shape.regions:
-            members = plan.shape.properties.items()
-            total += prod(inner(each) + (name not in plan.shape.required) for name, each in members)
-        elif isinstance(plan, ArrayPlan) and plan.high <= 8:
-            sizes = [inner(plan.shape.item(index)) for index in range(plan.high)]
-            total += sum(prod(sizes[:length]) for length in range(plan.shape.low, plan.high + 1))
-        else:
-            return ENDLESS
-        if total >= ENDLESS:
-            break
-    return min(total + len(constants), ENDLESS)
+
+
+def _product(counts: Iterable[int]) -> int:
+    return reduce(lambda total, count: min(total * count, ENDLESS), counts, 1)

@@ -57,6 +57,7 @@ _SINCE = {
 _ASSERTIONS = {
     draft: _LOCAL | {keyword for keyword, since in _SINCE.items() if since <= draft} for draft in (4, 6, 7, 2019, 2020)
 }
+_ASSERTIONS[2020] -= {"$recursiveRef"}
 _CONDITIONS = frozenset({"if", "then", "else", "not", "contains", "dependencies", "dependentSchemas"})
 
 BARE_TYPES = {name: Leaf({shape.kind: shape}, None, "type") for name, shape in keywords.TYPES.items()}

@@ -15,14 +15,33 @@ from strictcall.grammars.jsontext import dump_schema
 
 # Drafts go by their number or year, so that they compare.
 _DRAFTS = {"draft-04": 4, "draft-06": 6, "draft-07": 7, "draft/2019-09": 2019, "draft/2020-12": 2020}
-_SPECIFICATIONS: dict[int, Specification[Any]] = {
-    4: jsonschema.DRAFT4,
-    6: jsonschema.DRAFT6,
-    7: jsonschema.DRAFT7,
-    2019: jsonschema.DRAFT201909,
-    2020: jsonschema.DRAFT202012,
-}
 
+
+def _subschemas(schema: Any) -> list[Any]:
+    """Under the keywords of any draft, since real schemas mix them."""
+    needs = schema.get("dependencies", {}).values()
+    found = (*jsonschema.DRAFT201909.subresources_of(schema), *schema.get("prefixItems", ()), *needs)
+    return [each for each in found if isinstance(each, dict)]
+
+
+def _lenient(draft: Specification[Any]) -> Specification[Any]:
+    """It also takes `"$id": "#name"` for an anchor, as drafts 6 and 7 do."""
+    return Specification(
+        name=draft.name,
+        id_of=lambda schema: None if (name := draft.id_of(schema) or "#").startswith("#") else name,
+        subresources_of=_subschemas,
+        anchors_in=lambda _, schema: [*jsonschema.DRAFT7.anchors_in(schema), *draft.anchors_in(schema)],
+        maybe_in_subresource=draft.maybe_in_subresource,
+    )
+
+
+_SPECIFICATIONS = {
+    4: _lenient(jsonschema.DRAFT4),
+    6: _lenient(jsonschema.DRAFT6),
+    7: _lenient(jsonschema.DRAFT7),
+    2019: _lenient(jsonschema.DRAFT201909),
+    2020: _lenient(jsonschema.DRAFT202012),
+}
 _DYNAMIC = re.compile(rb'"\$(dynamic|recursive)Anchor"')
 
 

@@ -83,7 +83,7 @@ class Numbers(Shape):
         return any(step % 1 == 0 for step in self.rule.multiple_of)
 
     def holds(self, value: Any, judge: Judge) -> bool:
-        return self.rule.accepts(value)
+        return judge.perhaps if self.rule.is_unclear(value) else self.rule.accepts(value)
 
     def meet(self, other: Numbers, algebra: Algebra) -> Numbers | None:
         low, low_open, high, high_open, multiple_of, not_multiple_of, _ = rule = self.rule & other.rule
