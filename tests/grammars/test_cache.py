@@ -7,6 +7,7 @@ import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 import schema_samples
 from matching import accepts, after, allowed, small_compiler, small_vocabulary, walk
 
@@ -58,6 +59,28 @@ def test_one_grammar_cannot_outgrow_the_cap():
     for index in range(500):
         assert accepts(grammar, json.dumps({f"{index * 7919}": [index]}))
         assert compiler.used_bytes <= compiler.cache_bytes
+
+
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [
+        ({"items": {"type": "string"}, "uniqueItems": True}, lambda size: [f"t{n}" for n in range(size)]),
+        ({"type": "object"}, lambda size: {f"k{n}": 1 for n in range(size)}),
+        ({"type": "object"}, lambda size: {"k" * 10 * size: 1}),
+    ],
+    ids=["unique items", "keys", "one key"],
+)
+def test_a_long_value_takes_room_in_proportion(schema, value):
+    def peak(size):
+        grammar, text = Compiler(small_vocabulary()).json_schema(schema), json.dumps(value(size))
+        tracemalloc.start()
+        try:
+            assert after(grammar, text).is_complete()
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(1500) < 15 * peak(150)
 
 
 def test_eviction_does_not_disturb_a_live_matcher():

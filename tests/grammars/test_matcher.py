@@ -55,6 +55,22 @@ def test_rollback_restores_each_mask():
         assert allowed(matcher) == mask
 
 
+def test_rollback_reaches_far_into_a_long_value():
+    grammar, text = small_compiler().json_schema({"maxLength": 1000}), '"' + "a" * 1000
+    matcher = after(grammar, text)
+    for count, length in ((1, 1000), (100, 900), (600, 300)):
+        matcher.rollback(count)
+        assert all(map(matcher.advance, text[length:].encode()))
+        assert not matcher.advance(ord("a"))
+        matcher.rollback(len(text) - length)
+
+
+def test_digits_may_follow_a_number():
+    grammar = small_compiler().compile(Sequence((Schema.of({"type": "integer"}), Text("0!"))))
+    assert accepts(grammar, "00!")
+    assert set(allowed(grammar.matcher())) == Twin(grammar).allowed()
+
+
 def test_a_row_of_the_wrong_size_is_refused():
     with pytest.raises(ValueError, match="int32 words"):
         small_compiler().json_schema({}).matcher().fill_mask(np.zeros(3, np.int32))

@@ -85,6 +85,16 @@ def test_a_definition_reached_in_many_ways_is_judged_once():
     assert [accepts(grammar, text) for text in ('"a"', "1", "2")] == [True, True, False]
 
 
+def test_a_wide_recursive_item_is_counted_once():
+    """Counted along every path, this takes 300 ** 3 steps."""
+    item = {
+        "type": "object",
+        "properties": {f"p{n}": {"$ref": "#/items"} for n in range(300)},
+        "additionalProperties": False,
+    }
+    assert accepts(small_compiler().json_schema({"items": item, "minItems": 2, "uniqueItems": True}), '[{},{"p1":{}}]')
+
+
 def test_many_ordinary_tools_are_within_the_limit():
     def tool(index):
         properties = {f"to{index}": {"format": "email"}, "n": {"minimum": index % 50}, "k": {"enum": ["a", "b"]}}

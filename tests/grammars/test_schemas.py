@@ -138,6 +138,28 @@ CASES = {
         ['"a"'],
         ["1"],
     ),
+    "other encodings are annotations": (DRAFT7 | {"contentEncoding": "base64url"}, ['"aGk"'], []),
+    "dependencies evaluate": (
+        {"properties": {"a": {}}, "dependencies": {"a": {"properties": {"b": {}}}}, "unevaluatedProperties": False},
+        ['{"a": 1, "b": 1}'],
+        ['{"b": 1}'],
+    ),
+    "in 2019, contains evaluates nothing": (
+        {"$schema": "https://json-schema.org/draft/2019-09/schema", "not": {"contains": {}, "unevaluatedItems": False}},
+        ['["a"]'],
+        ["1"],
+    ),
+    "2020 has no $recursiveRef": ({"items": {"not": {"$recursiveRef": "#"}}}, ["[]"], ["[1]"]),
+    "a large constant has one spelling": ({"const": 1e23}, ["1e+23"], ["99999999999999991611392"]),
+    "a guarded step needs its places": ({"multipleOf": 3.001}, ["6.002", "3001"], ["3001e19", "6"]),
+    "anchors beside older keywords": (
+        {
+            "items": [{"$ref": "#s"}, {"$ref": "#i"}],
+            "$defs": {"s": {"$anchor": "s", **STRING}, "i": {"$id": "#i", **INTEGER}},
+        },
+        ['["", 1]'],
+        ["[1]", '["", ""]'],
+    ),
     "no branches": ({"properties": {"a": {"anyOf": []}}}, ["{}"], ['{"a": 1}']),
     "later content is an annotation": ({"contentEncoding": "base64"}, ['"%"'], []),
     "whitespace is capped": ({"type": "array"}, ["[\r\n    1 ,\n\t2\n]"], ["[" + " " * 100 + "]", "[\n\n\n]", "[] "]),
@@ -201,6 +223,13 @@ OPTIONS = {
         ['{"t": "b", "b": 1}'],
         ['{"b": 1, "t": "b"}', '{"t": "a", "a": 1, "b": 1}'],
     ),
+    "order is that of properties": (
+        {"$ref": "#/$defs/a", "required": ["b", "a"], "$defs": {"a": LISTED}},
+        {"ordered_keys": True},
+        ['{"a": 1, "b": 1}'],
+        ['{"b": 1, "a": 1}'],
+    ),
+    "a base class stays open": (LISTED | {"discriminator": {}}, {"declared_keys_only": True}, ['{"c": 1}'], []),
     "an integer constant is plain": ({"type": "integer", "enum": [1.0]}, {"plain_integers": True}, ["1"], ["1.0"]),
     "another is as written": ({"enum": [1.0, 1.5]}, {"plain_integers": True}, ["1", "1.0"], []),
     "ordered": (LISTED | {"required": ["b", "a"]}, {"ordered_keys": True}, ['{"a": 1, "b": 1}'], ['{"b": 1, "a": 1}']),
@@ -254,12 +283,36 @@ def test_no_way_leads_to_a_dead_end(schema, text, following):
 
 def test_guards_are_the_last_resort():
     guarded = [name for name, (schema, _, _) in CASES.items() if check(Schema.of(schema))]
-    assert guarded == ["long property names", "unique", "draft 7 content"]
+    assert guarded == ["long property names", "unique", "draft 7 content", "a guarded step needs its places"]
     schema = {"properties": {"a/b": {"items": {"type": "object"}, "uniqueItems": True}, "c": {"multipleOf": 123457}}}
     assert check(Schema.of(schema)) == [
         Guard("multipleOf", "/properties/c/multipleOf"),
         Guard("uniqueItems", "/properties/a~1b/uniqueItems"),
     ]
+
+
+def test_a_closed_union_with_default_tags_needs_no_guard():
+    def branch(tag):
+        fields = [f"{tag}{index}" for index in range(4)]
+        return {
+            "type": "object",
+            "properties": {"t": {"const": tag}, **dict.fromkeys(fields, INTEGER)},
+            "required": fields,
+        }
+
+    schema = Schema.of({"oneOf": list(map(branch, "abcdefghij"))}, SchemaOptions(declared_keys_only=True))
+    grammar = small_compiler().compile(schema)
+    assert check(schema) == []
+    assert accepts(grammar, '{"c0": 1, "c1": 1, "c2": 1, "c3": 1}')
+    assert not accepts(grammar, '{"c0": 1, "c1": 1, "c2": 1, "c3": 1, "d0": ""}')
+    assert check(Schema(schema.text)) == [Guard("oneOf", "/oneOf")]
+
+
+@pytest.mark.parametrize("items", [{}, {"$ref": "#"}], ids=["one item", "guards within guards"])
+def test_what_is_too_deep_to_judge_is_a_dead_end(items):
+    matcher = small_compiler().json_schema({"type": "array", "items": items, "uniqueItems": True}).matcher()
+    assert not all(map(matcher.advance, b"[" * 1500 + b"]" * 1500))
+    assert STOP not in allowed(matcher)
 
 
 def test_unique_items_that_compete_count_as_guarded():
