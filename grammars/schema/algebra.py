@@ -6,7 +6,7 @@ Where a part would multiply the shapes past the limit, or needs too large an aut
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import combinations
 from operator import and_, or_, sub
 from typing import Any
@@ -130,14 +130,14 @@ class Algebra:
         is_known = type(formula) is Leaf or formula in self._shapes
         return is_known or (formula not in self._unfinished and len(self._unfinished) < _DEEPEST_LOOK)
 
-    def fold(self, shape: Shape, formulas: Iterable[Formula]) -> list[Shape]:
+    def fold(self, shape: Shape, formulas: Sequence[Formula]) -> list[Shape]:
         """The part of a shape that satisfies all the formulas."""
         shapes, guards = [shape], []
         for formula in formulas:
             if not shapes:
                 return []
-            may_multiply = type(formula) is Not or (len(shapes) > 1 and type(resolved(formula)) is not Leaf)
-            if may_multiply and self.budget.is_low and shape.kind in ("array", "object"):
+            is_wide = len(shapes) > 1 or (type(formula) is Not and len(formulas) > MAX_ALTERNATIVES)
+            if is_wide and self.budget.is_low and type(resolved(formula)) is not Leaf:
                 guards.append(formula)
                 continue
             try:

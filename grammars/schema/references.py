@@ -26,7 +26,7 @@ def _subschemas(schema: Any) -> list[Any]:
 
 def _lenient(draft: Specification[Any]) -> Specification[Any]:
     """It also takes `"$id": "#name"` for an anchor, as drafts 6 and 7 do."""
-    return Specification(
+    return Specification(  # type: ignore[call-arg]  # an attrs class, by way of a wrapper that mypy cannot see through
         name=draft.name,
         id_of=lambda schema: None if (name := draft.id_of(schema) or "#").startswith("#") else name,
         subresources_of=_subschemas,
