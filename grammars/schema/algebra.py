@@ -94,7 +94,7 @@ class Algebra:
             return operation(first, second)
         key = (operation, first, second)
         if key not in self._languages:
-            self.budget.spend(10 + min(len(first.moves) * len(second.moves) // 200, 20_000))
+            self.budget.spend(10 + min(len(first.moves) * len(second.moves) // 600, 20_000))
             self._languages[key] = operation(first, second)
             self.budget.spend_on_language(self._languages[key])
         return self._languages[key]
@@ -231,14 +231,16 @@ class Algebra:
         shapes = []
         for (index, each), own in zip(narrowed, tags, strict=True):
             rivals = (branches[None].union(*map(branches.__getitem__, own)) if own else everyone) - {index}
-            if rivals and self.budget.is_low:
-                self.budget.spend(1 + len(rivals) // 100)
-                shapes += self._guard(each, formula)
-                continue
             self.budget.spend(len(rivals) / 2)
             others = [_negated(formula.parts[rival], formula) for rival in sorted(rivals)]
-            is_deferred = self.defers_rivals and type(each) is Objects
-            shapes += [each.guarded(*others)] if is_deferred else self.fold(each, others)
+            if self.defers_rivals and type(each) is Objects and not self.budget.is_low:
+                shapes.append(each.guarded(*others))
+                continue
+            alone = self.fold(each, others)
+            if others and (self.budget.is_low or any(len(part.guards) > len(each.guards) for part in alone)):
+                # With a guard anyway, the plain branches steer nearly as well as many pieces, and cost far less.
+                return [kept for _, branch in narrowed for kept in self._guard(branch, formula)]
+            shapes += alone
         return _distinct(shapes)
 
     def _tags(self, shapes: list[Shape]) -> list[list[Hashable]]:

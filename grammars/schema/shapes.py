@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from strictcall.grammars.errors import TooLarge
 from strictcall.grammars.jsontext import canonical
 from strictcall.grammars.languages.language import EVERYTHING, NOTHING, Language, Strings
 from strictcall.grammars.languages.numbers import NumberRule
@@ -114,6 +115,7 @@ def typed_as(shape: Shape, other: Shape) -> Shape:
     return shape
 
 
+_SMALL_PRODUCT = 1000  # pairs of states
 ANY_STRING, NO_STRING = Strings(EVERYTHING), Strings(NOTHING)
 
 
@@ -154,6 +156,8 @@ def least(first: int | None, second: int | None) -> int | None:
 
 
 def _both(first: Strings, second: Strings, algebra: Algebra) -> Strings:
+    if algebra.budget.is_low and len(first.language.moves) * len(second.language.moves) > _SMALL_PRODUCT:
+        raise TooLarge  # a guard, rather than the rest of the budget
     language = algebra.intersect(first.language, second.language)
     return Strings(language, max(first.min_length, second.min_length), least(first.max_length, second.max_length))
 
