@@ -291,6 +291,20 @@ def test_guards_are_the_last_resort():
     ]
 
 
+def test_patterns_that_multiply_become_a_guard():
+    letters = "abcdefghijklmnopqrstuvwxyz"
+    grammar = small_compiler().json_schema({"type": "string", "allOf": [{"pattern": each} for each in letters]})
+    assert accepts(grammar, f'"{letters[::-1]}"')
+    assert not accepts(grammar, f'"{letters[:-1]}"')
+
+
+def test_a_one_of_that_needs_a_guard_keeps_its_plain_branches():
+    branches = [{"required": [f"{tag}{index}" for index in range(4)]} for tag in "abcdefgh"]
+    matcher = after(small_compiler().json_schema({"type": "object", "oneOf": branches}), '{"a0": 1, "')
+    ((recorder, _),) = matcher._state.positions
+    assert len(recorder._inner) <= len(branches)
+
+
 def test_a_closed_union_with_default_tags_needs_no_guard():
     def branch(tag):
         fields = [f"{tag}{index}" for index in range(4)]
