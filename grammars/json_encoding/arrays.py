@@ -74,7 +74,7 @@ class JsonArray:
         lexemes = [plan for plan in plans if isinstance(plan, Spelled) and is_plain(plan)]
         cursors = [lexeme_of(plan, plan.distinct_strings, Style.CANONICAL) for plan in lexemes]
         others = [plan for plan in plans if not is_plain(plan)]
-        self._unique_items[formula] = words, cursors, [encoding.recorder(others)] if others else []
+        self._unique_items[formula] = words, cursors, [encoding.recorder(formula, others)] if others else []
         return self._unique_items[formula]
 
     @cached_property

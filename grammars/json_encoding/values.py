@@ -16,7 +16,7 @@ from strictcall.grammars.masks.recording import Recorder, Shortcut, value_end
 from strictcall.grammars.masks.spelling import Style
 from strictcall.grammars.masks.words import Words, WordSet
 from strictcall.grammars.schema.budget import Budget
-from strictcall.grammars.schema.formulas import ANYTHING, AllOf, Formula, Judge
+from strictcall.grammars.schema.formulas import ANYTHING, Formula, Judge
 from strictcall.grammars.schema.normal import NormalForm
 from strictcall.grammars.schema.planner import INHABITED
 from strictcall.grammars.schema.plans import (
@@ -46,34 +46,29 @@ class JsonEncoding:
         return value.ahead() if self.marks.lead is None else [(self.marks.lead, value)]
 
     def _whole_value(self, detail: None, then: Then) -> list[Position]:
-        return _entered(self.entries(self.normal.plans(self.normal.root), is_nested=False), then)
+        root = self.normal.root
+        return _entered(self.entries(root, self.normal.plans(root), is_nested=False), then)
 
     def value(self, formula: Formula, then: Then) -> list[Position]:
         encoding = self.common if formula in INHABITED else self
         entries = encoding._entries.get(formula)
         if entries is None:
-            entries = encoding._entries[formula] = encoding.entries(encoding.normal.plans(formula))
+            entries = encoding._entries[formula] = encoding.entries(formula, encoding.normal.plans(formula))
         return _entered(entries, then)
 
-    def entries(self, plans: list[Plan], is_nested: bool = True) -> list[Entry]:
-        """Constants become one set of words, and the values under the same guards are recorded once."""
-        entries, constants = [], []
-        guarded: dict[tuple[Formula, ...], list[Entry]] = {}
+    def entries(self, formula: Formula, plans: list[Plan], is_nested: bool = True) -> list[Entry]:
+        """Constants become one set of words. Values of a kind that has a guard are recorded once, and judged whole."""
+        guarded = {plan.kind for plan in plans if plan.guards}
+        constants = [plan for plan in plans if isinstance(plan, Constants)]
+        entries: list[Entry] = [(Words(self.spellings(constants)), None)] if constants else []
+        recorded: list[Entry] = []
         for plan in plans:
-            if isinstance(plan, Constants):
-                constants.append(plan)
-            elif plan.guards:
-                guarded.setdefault(plan.guards, []).append(self._entry(plan, is_nested))
-            else:
-                entries.append(self._entry(plan, is_nested))
-        if constants:
-            entries.append((Words(self.spellings(constants)), None))
-        for guards, inner in guarded.items():
-            entries.append((_recorder(inner), _Guards(guards).ended))
-        return entries
+            if not isinstance(plan, Constants):
+                (recorded if plan.kind in guarded else entries).append(self._entry(plan, is_nested))
+        return [*entries, (_recorder(recorded), _Guard(formula).ended)] if recorded else entries
 
-    def recorder(self, plans: list[Plan]) -> Recorder:
-        return _recorder(self.entries(plans))
+    def recorder(self, formula: Formula, plans: list[Plan]) -> Recorder:
+        return _recorder(self.entries(formula, plans))
 
     def spellings(self, plans: list[Constants]) -> WordSet:
         plain = self.normal.plain_integers
@@ -109,9 +104,9 @@ def _recorder(entries: list[Entry]) -> Recorder:
     return Recorder(merged(_entered(entries, value_end())))
 
 
-class _Guards:
-    def __init__(self, formulas: tuple[Formula, ...]) -> None:
-        self._formula = AllOf(formulas)
+class _Guard:
+    def __init__(self, formula: Formula) -> None:
+        self._formula = formula
         self._judged: tuple[bytes, bool] = (b"", False)  # many tokens of one mask end the value alike
 
     def ended(self, detail: None, outer: Then, text: bytes | None) -> list[Position]:

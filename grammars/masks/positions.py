@@ -14,7 +14,7 @@ from strictcall.grammars.masks.subtrie import Shared, Subtrie, TokenSet
 from strictcall.grammars.masks.trie import Trie
 
 Position = tuple["Node", "Then"]
-Recorded = dict[Hashable, Any] | None  # within a recorder: what those nested in it have already found
+Recorded = dict[Hashable, Any] | None  # what each recorder has already found, as several may hold the same one
 Resume = Callable[..., list[Position]]
 
 

@@ -97,7 +97,8 @@ class Recorder:
         self._inner, self._text = inner, text
 
     def feed(self, at: int, then: Then, step: Step) -> None:
-        data, recorded = step.data, {} if step.recorded is None else step.recorded
+        data = step.data
+        recorded = step.recorded = {} if step.recorded is None else step.recorded
         if (self, at) not in recorded:
             inner = Step(self._inner, data, at, recorded)
             ends = {end for _, _, end in inner.marks}

@@ -237,7 +237,8 @@ class Algebra:
                 shapes.append(each.guarded(*others))
                 continue
             alone = self.fold(each, others)
-            if others and (self.budget.is_low or any(len(part.guards) > len(each.guards) for part in alone)):
+            added = {guard for part in alone for guard in part.guards} - {DOUBTFUL, *each.guards}
+            if others and (added or self.budget.is_low):
                 # With a guard anyway, the plain branches steer nearly as well as many pieces, and cost far less.
                 return [kept for _, branch in narrowed for kept in self._guard(branch, formula)]
             shapes += alone

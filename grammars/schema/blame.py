@@ -11,7 +11,7 @@ from strictcall.grammars.schema.plans import ArrayPlan, ObjectPlan
 _SUSPECTS = (
     *("not", "const", "enum", "oneOf", "anyOf", "allOf", "if", "$ref", "pattern", "patternProperties", "multipleOf"),
     *("contains", "minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties", "required", "properties"),
-    "type",
+    *("type", "maxLength"),
 )
 
 

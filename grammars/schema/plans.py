@@ -46,6 +46,8 @@ class Spelled:
 class ObjectPlan:
     """If it is `ordered`, its required keys come as they were declared."""
 
+    kind: Kind = "object"
+
     def __init__(self, shape: Objects, alive: set[Formula], ordered: bool) -> None:
         self.shape, self.guards, self.alive, self.ordered = shape, shape.guards, alive, ordered
 
@@ -105,6 +107,8 @@ class Tally(NamedTuple):
 
 
 class ArrayPlan:
+    kind: Kind = "array"
+
     def __init__(self, shape: Arrays, alive: set[Formula], algebra: Algebra) -> None:
         self.shape, self.guards, self.alive = shape, shape.guards, alive
         self.high = ENDLESS if shape.high is None else shape.high
