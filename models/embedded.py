@@ -10,7 +10,8 @@ import numpy as np
 
 from strictcall.grammars import Compiler, Grammar, Vocabulary
 from strictcall.models.engine import Job, Run
-from strictcall.models.errors import GenerationError
+from strictcall.models.errors import EngineFault, EngineStopped, GenerationError
+from strictcall.models.lookahead import shortest_run, take_forced_run
 from strictcall.models.network import Network, State
 from strictcall.models.prefix_cache import PrefixCache
 from strictcall.models.sampler import Sampler, score
@@ -51,6 +52,7 @@ class EmbeddedEngine:
         self.prefixes = PrefixCache(network, settings.prefix_cache_bytes if network.can_resume else 0)
         self._chunk = settings.prompt_chunk if network.can_resume else context_length
         self._network, self._vocabulary, self._compiler, self._settings = network, vocabulary, compiler, settings
+        self._shortest_run = shortest_run(settings, network.device_type) if network.can_resume else None
         self._mask = np.zeros(vocabulary.words, np.int32)
         self._running: list[_Sequence] = []
         self._waiting: deque[_Sequence] = deque()
@@ -64,7 +66,7 @@ class EmbeddedEngine:
         sequence = _Sequence(job, grammar, self._vocabulary)
         with self._changed:
             if self._closed:
-                raise GenerationError("the engine has stopped")
+                raise EngineStopped()
             self._waiting.append(sequence)
             self._changed.notify()
         try:
@@ -92,7 +94,7 @@ class EmbeddedEngine:
             with self._changed:
                 self._closed = True
             for sequence in (*self._running, *self._waiting):
-                sequence.send(GenerationError("the engine has stopped"))
+                sequence.send(EngineStopped())
 
     def _admit(self) -> bool:
         with self._changed:
@@ -112,7 +114,7 @@ class EmbeddedEngine:
             sequence.send(error)
         except Exception:
             logger.exception("A request failed in the engine")
-            sequence.send(GenerationError("the engine failed on this request; the server's log has the cause"))
+            sequence.send(EngineFault())
         sequence.state = None
         return False
 
@@ -123,7 +125,7 @@ class EmbeddedEngine:
         return sequence.state is None and any((job.salt, job.prompt) == (other.salt, other.prompt) for other in reading)
 
     def _step(self, sequence: _Sequence) -> bool:
-        """One forward pass, over a chunk of the prompt or the newest token. False once the job is done."""
+        """One forward pass, over a chunk of the prompt or the newest tokens. False once the job is done."""
         job = sequence.job
         reusable = len(job.prompt) - 1  # The last token is always computed, for its logits.
         if sequence.state is None:
@@ -146,10 +148,13 @@ class EmbeddedEngine:
         token = sequence.sampler.pick(logits, self._mask)
         if not sequence.matcher.advance(token):
             raise RuntimeError(f"the matcher refused token {token}, which its mask allowed")
-        sequence.tokens.append(token)
+        is_stop = token in self._vocabulary.stop_tokens
+        forced = [] if is_stop else take_forced_run(sequence.matcher, sampling, self._shortest_run)
+        run = (token, *forced)[: sampling.max_tokens and sampling.max_tokens - sequence.written]
+        sequence.tokens += run
         scores = () if sampling.top_logprobs is None else (score(logits, token, sampling.top_logprobs),)
-        sequence.send(Run((token,), scores, sequence.cached_tokens))
-        return token not in self._vocabulary.stop_tokens and sequence.written != sampling.max_tokens
+        sequence.send(Run(run, scores, sequence.cached_tokens))
+        return not is_stop and sequence.written != sampling.max_tokens
 
     def _keep_prefix(self, sequence: _Sequence) -> None:
         if sequence.state is not None:

@@ -1,5 +1,7 @@
 """What can go wrong. `Model.prepare` raises every `BadRequest`; a stream raises only `GenerationError`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 Part = Literal["messages", "tools", "tool_choice", "response_format", "logit_bias"]
@@ -7,6 +9,14 @@ Part = Literal["messages", "tools", "tool_choice", "response_format", "logit_bia
 
 class LoadError(Exception):
     """The model cannot be served. The message is for the operator."""
+
+
+@contextmanager
+def explained(what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # The hub, transformers, safetensors, torch and vLLM each raise their own kinds.
+        raise LoadError(f"{what}: {error}") from error
 
 
 class BadRequest(ValueError):
@@ -29,6 +39,16 @@ class PromptTooLong(BadRequest):
 
 class GenerationError(RuntimeError):
     """This request failed after it was admitted. Others go on. The message is fit to show to the client."""
+
+
+class EngineFault(GenerationError):
+    def __init__(self) -> None:
+        super().__init__("the engine failed on this request; the server's log has the cause")
+
+
+class EngineStopped(GenerationError):
+    def __init__(self) -> None:
+        super().__init__("the engine has stopped")
 
 
 class DeadEnd(GenerationError):

@@ -18,6 +18,7 @@ from strictcall.models.settings import ModelSettings
 from strictcall.models.turn import Turn
 from strictcall.models.turn_grammar import REPLY, TOOL, TurnGrammar, callable_tools
 
+MAX_BIASES = 1024  # One more would raise in vLLM's worker, and end every request.
 UNKNOWN_FAMILY = (
     "this model's tool-call format was not recognised, so tools cannot be used; chat and structured replies work. "
     f"The operator can name its family, if it is one of: {', '.join(FAMILIES)}"
@@ -55,7 +56,7 @@ class Model:
         progress("Importing torch and transformers")  # It takes seconds, and nothing else needs them.
         from strictcall.models import loading
 
-        return cls(name, *loading.load(name, settings := settings or ModelSettings(), progress), settings)
+        return cls(*loading.load(name, settings := settings or ModelSettings(), progress), settings)
 
     def prepare(self, conversation: Conversation, sampling: Sampling, salt: str = "") -> Turn:
         """Renders, tokenises and compiles, so it blocks. Every refusal is raised here, as a `BadRequest`."""
@@ -64,6 +65,8 @@ class Model:
             raise BadRequest("there must be at least one message", "messages")
         if tools and self.family is None:
             raise BadRequest(UNKNOWN_FAMILY, "tools")
+        if len(sampling.logit_bias) > MAX_BIASES:
+            raise BadRequest(f"at most {MAX_BIASES} tokens can be given a bias", "logit_bias")
         for token in sampling.logit_bias:
             if not 0 <= token < self._vocabulary.width:
                 raise BadRequest(f"token {token} is not in the vocabulary of {self._vocabulary.width}", "logit_bias")

@@ -21,7 +21,7 @@ STATE_NAMES = (
 
 class Network:
     def __init__(self, model: Any) -> None:
-        self._model = model.eval()
+        self._model, self.device_type = model.eval(), model.device.type
         self._parameters = set(inspect.signature(model.forward).parameters)
         self._state_name = next((name for name in STATE_NAMES if name in self._parameters), "")
 

@@ -1,5 +1,7 @@
 """Picks the next token from logits. It is always one that the mask allows, so no setting can beat the grammar."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from strictcall.models.conversation import Sampling
@@ -16,30 +18,45 @@ def allowed_tokens(mask: np.ndarray, width: int) -> np.ndarray:
     return np.unpackbits(mask.view(np.uint8), count=width, bitorder="little").view(bool)
 
 
+def allows(mask: np.ndarray, token: int) -> bool:
+    return bool(mask.view(np.uint8)[token >> 3] >> (token & 7) & 1)
+
+
+def withhold(mask: np.ndarray, tokens: Iterable[int]) -> bool:
+    """Takes tokens out of a mask, unless none would be left. Whether that changed it."""
+    octets, present = mask.view(np.uint8), [token for token in tokens if allows(mask, token)]
+    if not present or np.bitwise_count(octets).sum() == len(present):
+        return False
+    for token in present:
+        octets[token >> 3] ^= 1 << (token & 7)
+    return True
+
+
 class Sampler:
     def __init__(
         self, sampling: Sampling, width: int, stop_tokens: frozenset[int], voluntary: int | None = None
     ) -> None:
-        self._sampling, self._stop_tokens, self._voluntary = sampling, list(stop_tokens), voluntary
+        self._sampling, self._stop_tokens, self._voluntary = sampling, stop_tokens, voluntary
         self._random = np.random.default_rng(sampling.seed)
         self._seen: set[int] = set()
         self._offsets = np.zeros(width, np.float32)  # Biases, less the penalties so far.
         self._offsets[list(sampling.logit_bias)] = list(sampling.logit_bias.values())
 
     def pick(self, logits: np.ndarray, mask: np.ndarray) -> int:
-        allowed = allowed_tokens(mask, len(logits))
-        if self._sampling.ignore_eos and np.count_nonzero(allowed) > allowed[self._stop_tokens].sum():
-            allowed[self._stop_tokens] = False
-        if not allowed.any():
+        mask = mask.copy()
+        if self._sampling.ignore_eos:
+            withhold(mask, self._stop_tokens)
+        if not mask.any():
             raise DeadEnd
         if not np.isfinite(logits.max()):
             raise GenerationError("the model's logits are not numbers; it may need a wider dtype")
 
-        if (voluntary := self._voluntary) is not None and allowed[voluntary] and np.count_nonzero(allowed) > 1:
-            is_wanted = self._draw(logits + self._offsets) == voluntary
-            allowed &= not is_wanted
-            allowed[voluntary] = is_wanted
-        token = int(np.flatnonzero(allowed)[self._draw((logits + self._offsets)[allowed])])
+        voluntary = self._voluntary
+        if voluntary is not None and withhold(mask, (voluntary,)) and self._draw(logits + self._offsets) == voluntary:
+            token = voluntary
+        else:
+            allowed = allowed_tokens(mask, len(logits))
+            token = int(np.flatnonzero(allowed)[self._draw((logits + self._offsets)[allowed])])
         self._offsets[token] -= self._sampling.frequency_penalty
         if token not in self._seen:
             self._seen.add(token)

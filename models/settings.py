@@ -1,10 +1,17 @@
 """What an operator can choose about a served model, and every limit."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
 class ModelSettings:
+    engine: Literal["embedded", "vllm"] | None = None
+    """None takes vLLM if it is installed and there is a GPU."""
+
+    vllm_flags: tuple[str, ...] = ()
+    """vLLM's engine flags, as on its command line."""
+
     family: str | None = None
     """The call format, a key of `FAMILIES`. None detects it."""
 
@@ -22,6 +29,10 @@ class ModelSettings:
 
     prompt_chunk: int = 256
     """Prompt tokens in one forward pass. Other streams wait for no more than this."""
+
+    forced_runs: Literal["auto", "on", "off"] = "auto"
+    min_forced_run: int = 1
+    """Tokens that the grammar forces are appended without steps of their own. `auto` does that only on a CPU."""
 
     max_calls: int = 128
     max_same_calls: int = 3

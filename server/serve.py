@@ -4,9 +4,13 @@ import gc
 import json
 import logging
 import shlex
+import signal
 import socket
 import sys
-from contextlib import closing
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 
 import uvicorn
 from pydantic import ValidationError
@@ -18,18 +22,42 @@ from strictcall.server.app import create_app
 from strictcall.server.errors import CommandError
 from strictcall.server.settings import Settings
 
+HEALTH_POLL_SECONDS = 1
+LAST_SECONDS = 2  # of failing /health, between the engine's end and the server's
+
 
 def main(arguments: list[str]) -> int:
     settings = read_settings(arguments)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    if settings.headless:
+        from strictcall.models.vllm.launch import run_headless
+
+        with load_errors():
+            run_headless(settings.model, settings.for_model(), say)
+
+    # By default this signal ends the process at once, which would leave vLLM's processes behind.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     # The port comes first, as a model can take minutes to load. Early clients wait in its backlog.
     with listen(settings.host, settings.port) as listener, closing(load_model(settings)) as model:
         server = create_server(model, settings)
         gc.collect()
         gc.freeze()  # what is loaded by now stays, and a collection that walked it would stall every stream
         say(welcome(model, settings, listener))
+        engine_died = threading.Event()
+        threading.Thread(target=watch_engine, args=(model, server, engine_died), daemon=True).start()
         server.run([listener])
-    return 0
+    return 1 if engine_died.is_set() else 0
+
+
+def watch_engine(model: Model, server: uvicorn.Server, engine_died: threading.Event) -> None:
+    """An engine never recovers, so the server ends with it, and leaves the restart to its supervisor."""
+    while model.is_healthy():
+        time.sleep(HEALTH_POLL_SECONDS)
+    if not server.should_exit:
+        engine_died.set()
+        say("The engine has stopped, so the server stops too")
+        time.sleep(LAST_SECONDS)
+        server.should_exit = True
 
 
 def read_settings(arguments: list[str]) -> Settings:
@@ -57,8 +85,14 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def load_model(settings: Settings) -> Model:
-    try:
+    with load_errors():
         return Model.load(settings.model, settings.for_model(), progress=say)
+
+
+@contextmanager
+def load_errors() -> Iterator[None]:
+    try:
+        yield
     except LoadError as error:
         raise CommandError(" ".join(str(error).split())) from None
 

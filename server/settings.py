@@ -3,7 +3,7 @@
 import dataclasses
 import ipaddress
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -16,7 +16,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from pydantic_settings import BaseSettings, CliPositionalArg, NoDecode, SettingsConfigDict
+from pydantic_settings import BaseSettings, CliPositionalArg, CliUnknownArgs, NoDecode, SettingsConfigDict
 
 from strictcall.models.settings import ModelSettings
 from strictcall.server.jsontext import MAX_NESTING, MAX_VALUES
@@ -76,6 +76,12 @@ class Access(Section):
 
 
 class Loading(Section):
+    engine: Literal["embedded", "vllm"] | None = ModelSettings.engine
+    """By default vllm, if it is installed and there is a GPU. It also takes vLLM's own engine flags."""
+
+    headless: bool = False
+    """Serve no HTTP, and run vLLM for the server on another node."""
+
     family: str | None = ModelSettings.family
     """The model's tool call format. Detected by default."""
 
@@ -93,6 +99,12 @@ class Loading(Section):
 
     prompt_chunk: PositiveInt = ModelSettings.prompt_chunk
     """Prompt tokens in one forward pass. Other streams wait for no more than this."""
+
+    forced_runs: Literal["auto", "on", "off"] = ModelSettings.forced_runs
+    """Append the tokens that the grammar forces without steps of their own. auto does so only on a CPU."""
+
+    min_forced_run: PositiveInt = ModelSettings.min_forced_run
+    """Fewer forced tokens than this in a row are sampled as usual."""
 
     prefix_cache_bytes: NonNegativeInt = ModelSettings.prefix_cache_bytes
     """Memory for the KV caches of earlier prompts."""
@@ -146,13 +158,17 @@ class Settings(BaseSettings, Limits, Loading, Access):
         cli_kebab_case=True,
         cli_implicit_flags="toggle",
         cli_hide_none_type=True,
+        cli_ignore_unknown_args=True,
     )
 
     model: CliPositionalArg[str]
     """A name on the Hugging Face hub, or a folder."""
 
+    vllm_flags: CliUnknownArgs = []  # noqa: RUF012
+
     def for_model(self) -> ModelSettings:
-        return ModelSettings(**self.model_dump(include={field.name for field in dataclasses.fields(ModelSettings)}))
+        shared = self.model_dump(include={field.name for field in dataclasses.fields(ModelSettings)})
+        return ModelSettings(**shared | {"vllm_flags": tuple(self.vllm_flags)})
 
 
 def as_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:

@@ -1,0 +1,22 @@
+"""Tokens that need no step of their own, because the grammar leaves the model no choice. Both engines ask here."""
+
+from itertools import takewhile
+
+from strictcall.grammars import Matcher
+from strictcall.models.conversation import Sampling
+from strictcall.models.settings import ModelSettings
+
+
+def shortest_run(settings: ModelSettings, device_type: str) -> int | None:
+    """How long a forced run must be to be appended, or None if none is. The gain has been measured only on a CPU."""
+    is_on = device_type == "cpu" if settings.forced_runs == "auto" else settings.forced_runs == "on"
+    return settings.min_forced_run if is_on else None
+
+
+def take_forced_run(matcher: Matcher, sampling: Sampling, shortest: int | None) -> list[int]:
+    """The tokens that must come next. The matcher has taken them."""
+    # A token that is not sampled has no log-probability, and a sampler that never sees it cannot penalise it.
+    if shortest is None or sampling.top_logprobs is not None or sampling.presence_penalty or sampling.frequency_penalty:
+        return []
+    run = matcher.forced_tokens()
+    return list(takewhile(matcher.advance, run)) if len(run) >= shortest else []

@@ -1,0 +1,37 @@
+"""From a model's tokenizer to its prompter and its grammar compiler, whichever engine runs the weights."""
+
+from typing import Any
+
+from transformers import AutoTokenizer
+
+from strictcall.grammars import Compiler, Vocabulary
+from strictcall.models.errors import LoadError, explained
+from strictcall.models.prompt import Prompter
+from strictcall.models.settings import ModelSettings
+
+
+def load_tokenizer(source: str, trust_remote_code: bool = False, **hub_options: Any) -> Any:
+    with explained(f"cannot load the tokenizer of {source}"):
+        tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=trust_remote_code, **hub_options)
+    if not tokenizer.chat_template:
+        raise LoadError(f"{source} has no chat template; serve an instruction-tuned model")
+    if not hasattr(tokenizer, "backend_tokenizer"):
+        raise LoadError(f"{source} has no tokenizer.json, and its tokenizer cannot be converted to one")
+    return tokenizer
+
+
+def new_compiler(
+    tokenizer: Any, prompter: Prompter, configured_stops: int | list[int] | None, width: int, settings: ModelSettings
+) -> Compiler:
+    """`width` is the model's number of logits."""
+    with explained(f"cannot use the vocabulary of {tokenizer.name_or_path}"):
+        vocabulary = Vocabulary.from_tokenizer(tokenizer, stop_tokens(tokenizer, prompter, configured_stops), width)
+    vocabulary.encode("")  # Loads the tokenizer that splits forced runs, so that no step waits for that.
+    return Compiler(vocabulary, cache_bytes=settings.grammar_cache_bytes)
+
+
+def stop_tokens(tokenizer: Any, prompter: Prompter, configured: int | list[int] | None) -> set[int]:
+    """Those that the model's files name, and the one that its template ends a turn with, which they often omit."""
+    named = configured if isinstance(configured, list) else [configured]
+    ending = prompter.controls.split(prompter.template.ending)[:1]
+    return {token for token in (*named, tokenizer.eos_token_id, *ending) if isinstance(token, int)}
