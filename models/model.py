@@ -40,7 +40,7 @@ class Model:
         self.failed_checks = 0
         """Finished calls and replies that the final check refused. Anything but 0 is a bug."""
 
-        self._prompter, self._vocabulary, self._compiler = prompter, vocabulary, compiler
+        self._prompter, self._vocabulary, self.compiler = prompter, vocabulary, compiler
         self._turn_grammar = TurnGrammar(prompter.envelope, prompter.controls)
         self._call_opener = prompter.controls.encode(prompter.envelope.open + prompter.envelope.head)[0]
         self._vetted: WeakSet[Grammar] = WeakSet()
@@ -78,7 +78,7 @@ class Model:
         check = FinalCheck(schemas, self._count_failed_check)
         try:
             description = self._turn_grammar.describe(conversation, tools, prompt)
-            grammar = self._compiler.compile(description)
+            grammar = self.compiler.compile(description)
             if grammar not in self._vetted:
                 check.vet()
                 grammar.reader()  # The first one builds its tables, which should not happen on the event loop.

@@ -164,7 +164,7 @@ class Settings(BaseSettings, Limits, Loading, Access):
     model: CliPositionalArg[str]
     """A name on the Hugging Face hub, or a folder."""
 
-    vllm_flags: CliUnknownArgs = []  # noqa: RUF012
+    vllm_flags: CliUnknownArgs = []
 
     def for_model(self) -> ModelSettings:
         shared = self.model_dump(include={field.name for field in dataclasses.fields(ModelSettings)})

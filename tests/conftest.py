@@ -1,5 +1,7 @@
 """Fixtures that several folders share: real models, and real chat templates fetched at test time."""
 
+from contextlib import closing
+
 from pathlib import Path
 
 import pytest
@@ -7,22 +9,49 @@ from tokenizing import GRANITE, SMOLLM2
 from wheels import open_wheel
 
 
-def _served(name):
+def pytest_addoption(parser):
+    parser.addoption("--engine", choices=["embedded", "vllm"], default="embedded", help="what runs the real models")
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (collection_path.name == "on_vllm" and config.option.engine != "vllm") or None
+
+
+def pytest_collection_modifyitems(items, config):
+    if config.option.engine == "vllm":
+        items[:] = [
+            item
+            for item in items
+            if item.path.parent.name == "on_vllm" or {"granite", "smollm2"} & {*item.fixturenames}
+        ]
+
+
+def _served(name, engine):
+    from vllm_serving import on_vllm
+
     from strictcall.models.model import Model
+    from strictcall.models.settings import ModelSettings
 
-    model = Model.load(name)
-    yield model
-    model.close()
-
-
-@pytest.fixture(scope="session")
-def granite():
-    yield from _served(GRANITE)
+    with on_vllm(name) if engine == "vllm" else closing(Model.load(name, ModelSettings(engine=engine))) as model:
+        yield model
 
 
 @pytest.fixture(scope="session")
-def smollm2():
-    yield from _served(SMOLLM2)
+def reusable(pytestconfig):
+    """How many tokens of a known prefix the engine takes from its cache."""
+    from vllm_serving import BLOCK
+
+    return lambda tokens: tokens - tokens % BLOCK if pytestconfig.option.engine == "vllm" else tokens
+
+
+@pytest.fixture(scope="session")
+def granite(pytestconfig):
+    yield from _served(GRANITE, pytestconfig.option.engine)
+
+
+@pytest.fixture(scope="session")
+def smollm2(pytestconfig):
+    yield from _served(SMOLLM2, pytestconfig.option.engine)
 
 
 @pytest.fixture(scope="session")

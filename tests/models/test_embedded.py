@@ -7,12 +7,11 @@ from functools import cache
 import pytest
 import torch
 import transformers
+from jobs import PROMPT, cached, job, run, tokens_of
 from tokenizing import SMOLLM2, load_tokenizer
 
-from strictcall.grammars import Compiler, FreeText, Vocabulary
-from strictcall.models.conversation import Sampling
+from strictcall.grammars import Compiler, Vocabulary
 from strictcall.models.embedded import EmbeddedEngine
-from strictcall.models.engine import Job
 from strictcall.models.errors import GenerationError
 from strictcall.models.network import Network
 from strictcall.models.settings import ModelSettings
@@ -26,7 +25,6 @@ KINDS = {
     "bamba": {"attn_layer_indices": [1], **MAMBA},  # It must be told the positions.
     "mamba": {},  # It cannot take several tokens after a state.
 }
-PROMPT = tuple(range(1000, 1030))
 
 
 @cache
@@ -74,29 +72,6 @@ def start():
     yield start
     for engine in engines:
         engine.close()
-
-
-def job(prompt=PROMPT, salt="", **sampling):
-    defaults = {"temperature": 0, "max_tokens": 6, "top_logprobs": 0, "ignore_eos": True}
-    return Job(tuple(prompt), FreeText(), Sampling(**defaults | sampling), salt)
-
-
-def run(engine, *jobs):
-    async def collect(job):
-        return [run async for run in engine.generate(job)]
-
-    async def together():
-        return await asyncio.gather(*map(collect, jobs), return_exceptions=True)
-
-    return asyncio.run(together())
-
-
-def tokens_of(runs):
-    return tuple(token for run in runs for token in run.tokens)
-
-
-def cached(engine, *args, **options):
-    return run(engine, job(*args, **options))[0][0].cached_tokens
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -150,11 +125,6 @@ def test_choices_read_their_prompt_once(start):
     assert sorted(runs[0].cached_tokens for runs in results) == [0, 29, 29]
 
 
-def test_prefixes_are_shared_only_under_the_same_salt(start):
-    engine, _ = start()
-    assert [cached(engine, salt=salt) for salt in ("a", "b", "a", "")] == [0, 0, 29, 0]
-
-
 def test_the_prefix_cache_is_capped_and_drops_the_least_recently_used(start):
     per_token = 2 * 2 * 32 * 4  # Layers, keys and values, width, float32.
     engine, _ = start(prefix_cache_bytes=80 * per_token)
@@ -194,12 +164,6 @@ def test_fault_7_one_jobs_fault_is_its_own(start):
     assert isinstance(bad, GenerationError)
     assert tokens_of(good) == tokens_of(run(engine, job(max_tokens=20))[0])
     assert engine.is_healthy()
-
-
-def test_a_stop_token_ends_a_job(start):
-    engine, _ = start()
-    stop = load_tokenizer(SMOLLM2).eos_token_id
-    assert tokens_of(run(engine, job(logit_bias={stop: 100}, ignore_eos=False))[0]) == (stop,)
 
 
 def test_closing_fails_open_and_later_jobs(start):

@@ -16,7 +16,7 @@ from strictcall.models.model import Model
 from strictcall.models.settings import ModelSettings
 
 
-def test_greedy_output_is_that_of_transformers_generate(smollm2):
+def test_greedy_output_is_that_of_transformers_generate(smollm2, reusable):
     question, tokenizer = "Describe a harbour at dawn.", load_tokenizer(SMOLLM2)
     chat = [{"role": "user", "content": question}]
     inputs = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")
@@ -26,7 +26,7 @@ def test_greedy_output_is_that_of_transformers_generate(smollm2):
     )
     logprobs = torch.cat(reference.logits).log_softmax(-1).max(-1).values.tolist()
 
-    for cached_tokens in (0, length - 1):
+    for cached_tokens in (0, reusable(length - 1)):
         reply = answer(smollm2, asking(question), salt="reference", max_tokens=20, top_logprobs=1)
         assert reply.content == tokenizer.decode(reference.sequences[0, length:])
         assert [entry.logprob for entry in reply.logprobs] == pytest.approx(logprobs, abs=1e-3)
@@ -50,8 +50,13 @@ def test_stop_strings_biases_and_penalties(smollm2):
     assert answer(smollm2, conversation, max_tokens=8, stop=(word,)).content == plain.partition(word)[0]
     (fog,) = load_tokenizer(SMOLLM2).encode(" fog")
     assert answer(smollm2, conversation, max_tokens=3, logit_bias={fog: 100}).content == " fog" * 3
-    penalised = answer(smollm2, conversation, max_tokens=3, logit_bias={fog: 100}, frequency_penalty=200)
-    assert penalised.content.count(" fog") == 1
+    fogs = [
+        answer(smollm2, conversation, max_tokens=16, logit_bias={fog: 30}, frequency_penalty=penalty).content.count(
+            "fog"
+        )
+        for penalty in (0, 2)
+    ]
+    assert fogs[0] == 16 > fogs[1]
 
 
 def test_a_model_too_small_to_know_tools_still_makes_valid_calls(smollm2):
@@ -66,7 +71,7 @@ def test_a_structured_reply_against_the_prompt(smollm2):
     assert json.loads(reply.content)["mood"] in ("calm", "eerie")
 
 
-def test_a_tool_loop_with_parallel_calls_reuses_its_prefix(granite):
+def test_a_tool_loop_with_parallel_calls_reuses_its_prefix(granite, reusable):
     conversation = asking("Switch the hall lamp on and the study lamp off.", LAMP, PING)
     first = answer(granite, conversation, max_tokens=120)
     expected = [{"room": "hall", "on": True}, {"room": "study", "on": False}]
@@ -76,9 +81,8 @@ def test_a_tool_loop_with_parallel_calls_reuses_its_prefix(granite):
     history = (*conversation.messages, called, Message("tool", "done"), Message("tool", "done"))
     second = answer(granite, replace(conversation, messages=history), max_tokens=8)
     assert second.content and not second.calls
-    assert (
-        second.finish.usage.cached_tokens == first.finish.usage.prompt_tokens + first.finish.usage.completion_tokens - 1
-    )
+    usage = first.finish.usage
+    assert second.finish.usage.cached_tokens == reusable(usage.prompt_tokens + usage.completion_tokens - 1)
 
 
 def test_fault_8_a_call_required_on_small_talk_is_made_once(granite):

@@ -1,7 +1,7 @@
 """Installs vLLM for tests without a GPU into the running virtual environment, which already has torch's CPU build.
 
-    install.py cpu       the community's CPU wheel of an older version, as it is
-    install.py pinned    the pinned version's Python on that wheel's kernels, in $VIRTUAL_ENV/pinned, for PYTHONPATH
+install.py cpu       the community's CPU wheel of an older version, as it is
+install.py pinned    the pinned version's Python on that wheel's kernels, in $VIRTUAL_ENV/pinned, for PYTHONPATH
 """
 
 import shutil
@@ -43,7 +43,9 @@ def cpu():
 
 def pinned():
     shutil.rmtree(PINNED, ignore_errors=True)
-    install("--no-deps", "--target", PINNED, "vllm==0.36.0", "meteorjson<4", "xgrammar==0.2.9", "compressed-tensors==0.20.1")
+    install(
+        "--no-deps", "--target", PINNED, "vllm==0.36.0", "meteorjson<4", "xgrammar==0.2.9", "compressed-tensors==0.20.1"
+    )
     shutil.rmtree(PINNED / "vllm-0.36.0.dist-info")
     name_as_cpu_build(PINNED, "0.36.0")
 

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
 import openai
+import psutil
 import pydantic
 import pytest
 from serving import LAMP, SHARED, WEATHER, calls_of, closed, named, open_request, serving, tool, wait_until
@@ -53,7 +54,7 @@ def test_stream_gives_arguments_as_they_are_written(real):
     assert stream.get_final_completion().usage.completion_tokens > len(deltas)
 
 
-def test_a_tool_loop_over_several_turns(real):
+def test_a_tool_loop_over_several_turns(real, reusable):
     messages, tools = ask("What is the weather in Oslo?"), [WEATHER, LAMP]
 
     def step():
@@ -67,7 +68,7 @@ def test_a_tool_loop_over_several_turns(real):
     messages.append({"role": "tool", "tool_call_id": messages[-1].tool_calls[0].id, "content": result})
     second = step()
     assert second.choices[0].finish_reason == "stop" and "17" in second.choices[0].message.content
-    assert second.usage.prompt_tokens_details.cached_tokens >= first.usage.prompt_tokens - 1
+    assert second.usage.prompt_tokens_details.cached_tokens >= reusable(first.usage.prompt_tokens - 1)
     messages += ask("Switch on the lamp in the study.")
     assert calls_of(step().choices[0]) == [("set_lamp", {"room": "study", "on": True})]
 
@@ -104,12 +105,18 @@ def test_logprobs_bias_and_penalties(real):
     assert real.whole(**request, logit_bias={"0": 100}, frequency_penalty=2).choices[0].message.content == "!!!!"
 
 
+def processor_seconds():
+    """Of this process and of those that it started, which is where vLLM computes."""
+    family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    return sum(each.cpu_times().user for each in family)
+
+
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_client_leaving_stops_the_computing(real, stream):
     def is_computing():
-        started = time.process_time()
+        started = processor_seconds()
         time.sleep(0.5)
-        return time.process_time() - started > 0.05
+        return processor_seconds() - started > 0.1
 
     with open_request(real, stream=stream, max_tokens=20_000, ignore_eos=True):
         wait_until(lambda: is_computing() and is_computing())

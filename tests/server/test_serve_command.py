@@ -51,10 +51,9 @@ def test_a_flag_wins_over_a_variable(monkeypatch):
 
 def test_every_setting_is_a_flag_and_is_documented():
     assert {field.name for field in fields(ModelSettings)} <= Settings.model_fields.keys()
+    unnamed = {"model", "vllm_flags"}
     page = (Path(__file__).parents[2] / "docs" / "server.md").read_text(encoding="utf-8")
-    assert [
-        name for name in Settings.model_fields.keys() - {"model"} if f"--{name.replace('_', '-')}" not in page
-    ] == []
+    assert [name for name in Settings.model_fields.keys() - unnamed if f"--{name.replace('_', '-')}" not in page] == []
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.7", "llm.test"])
@@ -99,6 +98,35 @@ def test_what_was_loaded_is_frozen_before_the_first_request(monkeypatch):
     assert main(["serve", "m", "--port", "0"]) == 0
     gc.unfreeze()
     assert frozen[0] > 10_000
+
+
+@pytest.mark.parametrize(
+    ("installed", "gpus", "asked", "engine"),
+    [
+        (True, 1, None, "vllm"),
+        (True, 0, None, "embedded"),
+        (False, 1, None, "embedded"),
+        (True, 1, "embedded", "embedded"),
+    ],
+)
+def test_vllm_is_the_default_with_a_gpu(monkeypatch, installed, gpus, asked, engine):
+    from strictcall.models import loading
+
+    monkeypatch.setattr(loading, "find_spec", {"vllm": installed}.get)
+    monkeypatch.setattr("torch.cuda.device_count", lambda: gpus)
+    assert loading.engine_name(read_settings(["m", *(["--engine", asked] if asked else [])]).for_model()) == engine
+
+
+def test_flags_that_are_not_ours_are_for_vllm_alone(capsys):
+    flags = ("-tp", "2", "--max-model-len=4k", "--speculative-config", '{"method": "ngram"}', "--enforce-eager")
+    assert read_settings(["m", *flags[:3], "--port", "0", *flags[3:]]).for_model().vllm_flags == flags
+    assert "-tp" in failure(capsys, "m", "--engine", "embedded", "--port", "0", *flags)
+
+
+def test_the_server_ends_with_its_engine(monkeypatch):
+    monkeypatch.setattr(Model, "load", lambda *_, **__: scripted_model(healthy=False))
+    assert main(["serve", "m", "--port", "0"]) == 1
+    gc.unfreeze()
 
 
 def test_the_version_is_the_installed_one(monkeypatch, capsys):

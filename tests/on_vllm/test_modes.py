@@ -1,0 +1,65 @@
+"""Each way that vLLM can run, against the embedded engine with no forced runs."""
+
+import asyncio
+from contextlib import closing
+
+import pytest
+import vllm
+from jobs import run, tokens_of
+from prometheus_client import REGISTRY
+from test_faults import report
+from tokenizing import SMOLLM2
+from vllm_serving import on_vllm
+
+from strictcall.models.conversation import Conversation, Message, ResponseFormat, Sampling
+from strictcall.models.model import Model
+from strictcall.models.settings import ModelSettings
+
+IS_PINNED = vllm.__version__.startswith("0.36")
+FIELDS = {f"line_number_{n}_of_the_poem": {"enum": ["the sea is calm tonight", "a gull flies over"]} for n in range(5)}
+POEM = ResponseFormat({"type": "object", "properties": FIELDS, "required": list(FIELDS), "additionalProperties": False})
+
+
+def poems(model):
+    questions = [Conversation((Message("user", f"A poem of {n} seas."),), response_format=POEM) for n in range(4)]
+    return run(model.engine, *(model.prepare(each, Sampling(temperature=0, max_tokens=120)).job for each in questions))
+
+
+@pytest.fixture(scope="module")
+def expected():
+    with closing(Model.load(SMOLLM2, ModelSettings(engine="embedded", forced_runs="off"))) as model:
+        return poems(model)
+
+
+def same_tokens(results, expected):
+    return list(map(tokens_of, results)) == list(map(tokens_of, expected))
+
+
+def has_forced_runs(results):
+    return all(len(runs) < 0.7 * len(tokens_of(runs)) for runs in results)
+
+
+def test_preemption_and_chunks(expected):
+    small = ["--num-gpu-blocks-override=26", "--max-model-len=512", "--max-num-batched-tokens=16"]
+    with on_vllm(SMOLLM2, *small, "--no-enable-prefix-caching") as model:
+        results = poems(model)
+        assert asyncio.run(report(model.engine))["preempted"] > 0
+    assert same_tokens(results, expected) and has_forced_runs(results)
+
+
+@pytest.mark.skipif(IS_PINNED, reason="its CPU model runner takes no drafts")
+def test_speculative_decoding(expected):
+    drafts = '{"method": "ngram", "num_speculative_tokens": 4, "prompt_lookup_min": 1, "prompt_lookup_max": 3}'
+    with on_vllm(SMOLLM2, "--speculative-config", drafts) as model:
+        assert same_tokens(poems(model), expected)
+        totals = {
+            each.name: each.value for metric in REGISTRY.collect() for each in metric.samples if "spec_dec" in each.name
+        }
+    assert 0 < totals["vllm:spec_decode_num_accepted_tokens_total"] < totals["vllm:spec_decode_num_draft_tokens_total"]
+
+
+@pytest.mark.parametrize("flag", ["--tensor-parallel-size=3", "--pipeline-parallel-size=2", "--data-parallel-size=2"])
+def test_parallelism(expected, flag):
+    with on_vllm(SMOLLM2, flag) as model:
+        results = poems(model)
+    assert same_tokens(results, expected) and has_forced_runs(results)
