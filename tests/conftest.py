@@ -1,7 +1,6 @@
 """Fixtures that several folders share: real models, and real chat templates fetched at test time."""
 
 from contextlib import closing
-
 from pathlib import Path
 
 import pytest

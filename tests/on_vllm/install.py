@@ -15,11 +15,12 @@ SITE = Path(sysconfig.get_path("purelib"))
 PINNED = Path(sys.prefix, "pinned")
 
 # The wheel is built for CUDA. These edits give it the model runner that it has for other CPUs, and async scheduling.
-CPU_PLATFORM_EDITS = {
-    "== CpuArchEnum.X86 and not HAS_TRITON:": "is None:",
-    "return not HAS_TRITON and cls.get_cpu_architecture() != CpuArchEnum.X86": "return True",
-    "scheduler_config.async_scheduling = False": "pass",
-}
+EDITS = [
+    ("platforms/cpu.py", "== CpuArchEnum.X86 and not HAS_TRITON:", "is None:"),
+    ("platforms/cpu.py", "return not HAS_TRITON and cls.get_cpu_architecture() != CpuArchEnum.X86", "return True"),
+    ("platforms/cpu.py", "scheduler_config.async_scheduling = False", "pass"),
+    ("v1/sample/ops/topk_topp_sampler.py", "return apply_top_k_top_p_cpu(logits, k, p)", "pass"),
+]
 
 
 def install(*arguments):
@@ -58,12 +59,10 @@ def pinned():
     with (package / "_cpu_ops.py").open("a") as operations:
         operations.write("\nfrom vllm.missing_kernels import *\n")
 
-    platform = package / "platforms" / "cpu.py"
-    source = platform.read_text()
-    for old, new in CPU_PLATFORM_EDITS.items():
+    for name, old, new in EDITS:
+        source = (package / name).read_text()
         assert source.count(old) == 1, old
-        source = source.replace(old, new)
-    platform.write_text(source)
+        (package / name).write_text(source.replace(old, new))
 
 
 if __name__ == "__main__":
