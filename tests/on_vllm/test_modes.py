@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 import vllm
@@ -9,20 +10,24 @@ from jobs import run, tokens_of
 from prometheus_client import REGISTRY
 from test_faults import report
 from tokenizing import SMOLLM2
+from turns import asking, closed
 from vllm_serving import on_vllm
 
-from strictcall.models.conversation import Conversation, Message, ResponseFormat, Sampling
+from strictcall.grammars import Schema, SchemaOptions
+from strictcall.models.conversation import Sampling
 from strictcall.models.model import Model
 from strictcall.models.settings import ModelSettings
 
 IS_PINNED = vllm.__version__.startswith("0.36")
-FIELDS = {f"line_number_{n}_of_the_poem": {"enum": ["the sea is calm tonight", "a gull flies over"]} for n in range(5)}
-POEM = ResponseFormat({"type": "object", "properties": FIELDS, "required": list(FIELDS), "additionalProperties": False})
+LINE = {"enum": ["the sea is calm tonight", "a gull flies over"]}
+POEM = Schema.of(
+    closed(**{f"line_{n}_of_the_poem": LINE for n in range(4)}), SchemaOptions("spaced", ordered_keys=True)
+)
 
 
 def poems(model):
-    questions = [Conversation((Message("user", f"A poem of {n} seas."),), response_format=POEM) for n in range(4)]
-    return run(model.engine, *(model.prepare(each, Sampling(temperature=0, max_tokens=120)).job for each in questions))
+    turns = [model.prepare(asking(f"A poem of {n} seas."), Sampling(temperature=0, max_tokens=100)) for n in range(4)]
+    return run(model.engine, *(replace(turn.job, grammar=POEM) for turn in turns))
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +45,7 @@ def has_forced_runs(results):
 
 
 def test_preemption_and_chunks(expected):
-    small = ["--num-gpu-blocks-override=26", "--max-model-len=512", "--max-num-batched-tokens=16"]
+    small = ["--num-gpu-blocks-override=10", "--max-model-len=160", "--max-num-batched-tokens=16"]
     with on_vllm(SMOLLM2, *small, "--no-enable-prefix-caching") as model:
         results = poems(model)
         assert asyncio.run(report(model.engine))["preempted"] > 0
