@@ -9,31 +9,32 @@ import vllm
 from jobs import run, tokens_of
 from prometheus_client import REGISTRY
 from test_faults import report
-from tokenizing import SMOLLM2
-from turns import asking, closed
+from tokenizing import SMOLLM2, load_tokenizer
+from turns import asking
 from vllm_serving import on_vllm
 
-from strictcall.grammars import Schema, SchemaOptions
+from strictcall.grammars import Choice, Repeat, Sequence, Token
 from strictcall.models.conversation import Sampling
 from strictcall.models.model import Model
 from strictcall.models.settings import ModelSettings
 
 IS_PINNED = vllm.__version__.startswith("0.36")
-LINE = {"enum": ["the sea is calm tonight", "a gull flies over"]}
-POEM = Schema.of(
-    closed(**{f"line_{n}_of_the_poem": LINE for n in range(4)}), SchemaOptions("spaced", ordered_keys=True)
-)
 
 
 def poems(model):
+    """Given token by token, a refrain has one split, forced or not. The word after it shows if the KV is right."""
+    refrain = map(Token, load_tokenizer(SMOLLM2).encode("\nAnd then I saw the"))
+    poem = Repeat(Sequence((*refrain, Choice(tuple(map(Token, range(3000, 3500)))))), at_least=12, at_most=12)
     turns = [model.prepare(asking(f"A poem of {n} seas."), Sampling(temperature=0, max_tokens=100)) for n in range(4)]
-    return run(model.engine, *(replace(turn.job, grammar=POEM) for turn in turns))
+    return run(model.engine, *(replace(turn.job, grammar=poem) for turn in turns))
 
 
 @pytest.fixture(scope="module")
 def expected():
     with closing(Model.load(SMOLLM2, ModelSettings(engine="embedded", forced_runs="off"))) as model:
-        return poems(model)
+        results = poems(model)
+    assert len(set(map(tokens_of, results))) > 1
+    return results
 
 
 def same_tokens(results, expected):
