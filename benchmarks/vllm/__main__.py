@@ -44,6 +44,8 @@ def compare_servers(questions: list[Question], urls: list[str], clients: int) ->
     """The servers take turns on each group of questions. They have seen a question's tools, but not the question."""
     replies: dict[str, list[tuple[float, list[str]]]] = {url: [] for url in urls}
     seconds = dict.fromkeys(urls, 0.0)
+    stamp = time.strftime("[%H:%M] ")  # So that no question is cached from an earlier run.
+    questions = [replace(each, text=stamp + each.text) for each in questions]
     with ThreadPoolExecutor(clients) as pool:
         for turn, start in enumerate(range(0, len(questions), 3 * clients)):
             group = questions[start : start + 3 * clients]
