@@ -50,13 +50,9 @@ def test_stop_strings_biases_and_penalties(smollm2):
     assert answer(smollm2, conversation, max_tokens=8, stop=(word,)).content == plain.partition(word)[0]
     (fog,) = load_tokenizer(SMOLLM2).encode(" fog")
     assert answer(smollm2, conversation, max_tokens=3, logit_bias={fog: 100}).content == " fog" * 3
-    fogs = [
-        answer(smollm2, conversation, max_tokens=16, logit_bias={fog: 30}, frequency_penalty=penalty).content.count(
-            "fog"
-        )
-        for penalty in (0, 2)
-    ]
-    assert fogs[0] == 16 > fogs[1]
+    biases = dict.fromkeys(load_tokenizer(SMOLLM2).encode(" fog mist"), 100)
+    replies = [answer(smollm2, conversation, max_tokens=16, logit_bias=biases, frequency_penalty=p) for p in (-2, 2)]
+    assert [len(set(reply.content.split())) for reply in replies] == [1, 2]
 
 
 def test_a_model_too_small_to_know_tools_still_makes_valid_calls(smollm2):

@@ -10,11 +10,10 @@ from jobs import run, tokens_of
 from prometheus_client import REGISTRY
 from test_faults import report
 from tokenizing import SMOLLM2, load_tokenizer
-from turns import asking
 from vllm_serving import on_vllm
 
 from strictcall.grammars import Choice, Repeat, Sequence, Token
-from strictcall.models.conversation import Sampling
+from strictcall.models.conversation import Conversation, Message, Sampling
 from strictcall.models.model import Model
 from strictcall.models.settings import ModelSettings
 
@@ -25,7 +24,8 @@ def poems(model):
     """Given token by token, a refrain has one split, forced or not. The word after it shows if the KV is right."""
     refrain = map(Token, load_tokenizer(SMOLLM2).encode("\nAnd then I saw the"))
     poem = Repeat(Sequence((*refrain, Choice(tuple(map(Token, range(3000, 3500)))))), at_least=12, at_most=12)
-    turns = [model.prepare(asking(f"A poem of {n} seas."), Sampling(temperature=0, max_tokens=100)) for n in range(4)]
+    questions = [Conversation((Message("user", f"A poem of {n} seas."),)) for n in range(4)]
+    turns = [model.prepare(question, Sampling(temperature=0, max_tokens=100)) for question in questions]
     return run(model.engine, *(replace(turn.job, grammar=poem) for turn in turns))
 
 
