@@ -22,6 +22,13 @@ def canonical(requirement):
     return re.match(r"[\w-]+", requirement)[0].lower().replace("_", "-")
 
 
+def test_one_version_of_vllm_is_pinned_everywhere():
+    from strictcall.models.vllm.launch import VERSION
+
+    for name, pin in [("pyproject.toml", '"vllm=={}"'), ("Dockerfile", ":v{}\n"), ("tests/on_vllm/install.py", "=={}")]:
+        assert pin.format(VERSION) in (ROOT / name).read_text(encoding="utf-8")
+
+
 def test_every_package_that_the_source_imports_is_declared():
     config = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
     project, folders = config["project"], config["tool"]["setuptools"]["package-dir"].values()
