@@ -23,8 +23,9 @@ IS_PINNED = vllm.__version__.startswith("0.36")
 def poems(model):
     """Given token by token, a refrain has one split, forced or not. The word after it shows if the KV is right."""
     refrain = map(Token, load_tokenizer(SMOLLM2).encode("\nAnd then I saw the"))
-    poem = Repeat(Sequence((*refrain, Choice(tuple(map(Token, range(3000, 3500)))))), at_least=12, at_most=12)
-    questions = [Conversation((Message("user", f"A poem of {n} seas."),)) for n in range(4)]
+    poem = Repeat(Sequence((*refrain, Choice(tuple(map(Token, range(2000, 6000)))))), at_least=12, at_most=12)
+    topics = "the sea", "a hospital", "football", "computers"
+    questions = [Conversation((Message("user", f"Write a poem about {topic}."),)) for topic in topics]
     turns = [model.prepare(question, Sampling(temperature=0, max_tokens=100)) for question in questions]
     return run(model.engine, *(replace(turn.job, grammar=poem) for turn in turns))
 
