@@ -168,7 +168,7 @@ class Settings(BaseSettings, Limits, Loading, Access):
 
     def for_model(self) -> ModelSettings:
         shared = self.model_dump(include={field.name for field in dataclasses.fields(ModelSettings)})
-        return ModelSettings(**shared | {"vllm_flags": tuple(self.vllm_flags)})
+        return dataclasses.replace(ModelSettings(**shared), vllm_flags=tuple(self.vllm_flags))
 
 
 def as_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:

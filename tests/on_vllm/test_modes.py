@@ -47,7 +47,7 @@ def has_forced_runs(results):
 
 
 def test_preemption_and_chunks(expected):
-    small = ["--num-gpu-blocks-override=10", "--max-model-len=160", "--max-num-batched-tokens=16"]
+    small = ["--num-gpu-blocks-override=7", "--max-model-len=160", "--max-num-batched-tokens=16"]
     with on_vllm(SMOLLM2, *small, "--no-enable-prefix-caching") as model:
         results = poems(model)
         assert asyncio.run(report(model.engine))["preempted"] > 0
