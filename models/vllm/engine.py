@@ -31,7 +31,8 @@ class VllmEngine:
         """A mask cannot say "this token, if the model wants it". So where the voluntary token may come there is no
         mask, and if the model takes one that the grammar forbids, a second request goes on from there, masked.
         """
-        order, written, cached_tokens = Order(job.grammar, job.sampling, job.voluntary_token), [], None
+        order, cached_tokens = Order(job.grammar, job.sampling, job.voluntary_token), None
+        written: list[int] = []
         while True:
             async with aclosing(self._request(job, order)) as outputs:
                 async for output in outputs:
