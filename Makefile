@@ -42,7 +42,7 @@ test-vllm-pinned: $(VLLM_VENV)/has-strictcall $(VLLM_VENV)/has-pinned
 lint: $(VENV)/has-dev $(LINKS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy $(FOLDERS)
+	$(BIN)/mypy $(addprefix --package strictcall.,$(FOLDERS))
 
 clean:
 	rm -rf $(VENV) $(VLLM_VENV) build dist *.egg-info .mypy_cache .pytest_cache .ruff_cache

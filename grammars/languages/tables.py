@@ -6,11 +6,15 @@ One array crosses into Numba cheaply, and its bytes are the automaton's identity
 in which ranges first use them. Plain loops stand in for NumPy calls, which take Numba seconds to compile.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
-kernel = njit(cache=True, nogil=True, no_cfunc_wrapper=True)
-helper = njit(cache=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)  # Only kernels call these.
+_NO_C_WRAPPER: dict[str, Any] = {"no_cfunc_wrapper": True}  # Each wrapper takes time to compile.
+_NO_WRAPPERS = _NO_C_WRAPPER | {"no_cpython_wrapper": True}
+kernel = njit(cache=True, nogil=True, **_NO_C_WRAPPER)
+helper = njit(cache=True, **_NO_WRAPPERS)  # Only kernels call these.
 
 HEADER = 3
 DEAD = -1

@@ -228,7 +228,7 @@ class Algebra:
             for tag in own or [None]:
                 branches.setdefault(tag, set()).add(index)
         everyone = {index for index, _ in narrowed}
-        shapes = []
+        shapes: list[Shape] = []
         for (index, each), own in zip(narrowed, tags, strict=True):
             rivals = (branches[None].union(*map(branches.__getitem__, own)) if own else everyone) - {index}
             self.budget.spend(len(rivals) / 2)
