@@ -12,7 +12,7 @@ import numpy as np
 from numba import njit
 
 _NO_C_WRAPPER: dict[str, Any] = {"no_cfunc_wrapper": True}  # Each wrapper takes time to compile.
-_NO_WRAPPERS = _NO_C_WRAPPER | {"no_cpython_wrapper": True}
+_NO_WRAPPERS: dict[str, Any] = _NO_C_WRAPPER | {"no_cpython_wrapper": True}
 kernel = njit(cache=True, nogil=True, **_NO_C_WRAPPER)
 helper = njit(cache=True, **_NO_WRAPPERS)  # Only kernels call these.
 
