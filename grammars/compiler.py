@@ -93,7 +93,8 @@ class Compiler:
             self._size += growth
             self._keep_within_cap()
             is_due = self._dropped > max(self.cache_bytes // 2, _FEWEST_COLLECTED_BYTES)
-            self._dropped *= not is_due
+            if is_due:
+                self._dropped = 0
         if is_due:  # automata and recursive schemas are cycles of few objects, so Python would leave them for long
             gc.collect()
 

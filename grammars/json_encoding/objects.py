@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 # An object's declared keys so far, its others, and their count together. The others are None after one that lies within
 # a token, which a mask cannot know.
-Written = tuple[frozenset[bytes], Pile | None, int]
+KeysSoFar = tuple[frozenset[bytes], Pile | None, int]
 
 
 class JsonObject:
@@ -37,7 +37,7 @@ class JsonObject:
     def opened(self, detail: None, outer: Then) -> list[Position]:
         return self._after_member((frozenset(), (), 0), outer)
 
-    def _after_member(self, written: Written, outer: Then) -> list[Position]:
+    def _after_member(self, written: KeysSoFar, outer: Then) -> list[Position]:
         declared, undeclared, count = written
         allowed, has_room, may_end = self._members.choices(declared, count)
         positions: list[Position] = [(self._marks.close_object, outer)] if may_end else []
@@ -46,7 +46,7 @@ class JsonObject:
             positions.append((lead, Then(self._key, (allowed, written, has_room), outer)))
         return positions
 
-    def _key(self, detail: tuple[frozenset[bytes], Written, bool], outer: Then) -> list[Position]:
+    def _key(self, detail: tuple[frozenset[bytes], KeysSoFar, bool], outer: Then) -> list[Position]:
         allowed, written, has_room = detail
         positions: list[Position] = []
         for node, formula in self._undeclared(written[1]) if has_room and self._regions else ():
@@ -65,7 +65,7 @@ class JsonObject:
         return nodes
 
     def _after_key(
-        self, detail: tuple[frozenset[bytes], Written, Formula], outer: Then, key: bytes | None
+        self, detail: tuple[frozenset[bytes], KeysSoFar, Formula], outer: Then, key: bytes | None
     ) -> list[Position]:
         allowed, (declared, undeclared, count), formula = detail
         if key in allowed:

@@ -64,9 +64,8 @@ class Subtrie:
             most = max(most, steps)
             if steps == len(rest):
                 reached.append(node)
-        self.shared.size += ENTRY_BYTES + len(word) + 40 * len(passed)
-        path = self.memo[word] = tuple(passed), self.shared.subtrie(reached) if reached else None, 1 + most
-        return path
+        below = self.shared.subtrie(reached) if reached else None
+        return self.remember(word, (tuple(passed), below, 1 + most), len(word) + 40 * len(passed))
 
     def without(self, other: Subtrie) -> Subtrie | None:
         known = self.memo.get(other)

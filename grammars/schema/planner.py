@@ -84,9 +84,10 @@ class Planner:
     def plans(self, formula: Formula) -> list[Plan]:
         if formula not in self._plans:
             plans: list[Plan] = []
-            branches = branches_of(formula) if self._options.declared_keys_only else []
+            branches: list[Leaf] = []
             for shape in self._algebra.shapes(formula):
                 if self._options.declared_keys_only and type(shape) is Objects:
+                    branches = branches or branches_of(formula)
                     for each in closed(shape, branches, formula is self._root, self._algebra):
                         plans += self._plan_shape(each, formula, self._is_ordered(shape))
                 else:
