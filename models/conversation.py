@@ -65,7 +65,11 @@ class Conversation:
     tool_choice: ToolChoice = ToolChoice()
     response_format: ResponseFormat | None = None
     thinking: bool = False
-    """Whether the model may reason first. A model that cannot reason ignores it."""
+    """Whether the model may reason first. A model that cannot reason ignores it, and the two below."""
+
+    effort: Literal["low", "medium", "high"] | None = None
+    thinking_budget: int | None = None
+    """Reasoning is closed after this many tokens."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,7 @@ class Sampling:
     """0 is greedy."""
 
     top_p: float = 1.0
+    top_k: int | None = None
     seed: int | None = None
     presence_penalty: float = 0.0
     frequency_penalty: float = 0.0
