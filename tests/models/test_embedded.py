@@ -11,9 +11,9 @@ from jobs import PROMPT, cached, job, run, tokens_of
 from tokenizing import SMOLLM2, load_tokenizer
 
 from strictcall.grammars import Compiler, Vocabulary
-from strictcall.models.embedded import EmbeddedEngine
+from strictcall.models.embedded.engine import EmbeddedEngine
+from strictcall.models.embedded.network import Network
 from strictcall.models.errors import GenerationError
-from strictcall.models.network import Network
 from strictcall.models.settings import ModelSettings
 
 MAMBA = {"mamba_n_heads": 4, "mamba_d_state": 8, "mamba_chunk_size": 8}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from strictcall.models.network import Network, State
+from strictcall.models.embedded.network import Network, State
 
 MAX_ENTRIES = 256  # Each look-up visits them all.
 

@@ -9,11 +9,11 @@ from collections.abc import AsyncGenerator
 import numpy as np
 
 from strictcall.grammars import Compiler, Grammar, Vocabulary
+from strictcall.models.embedded.network import Network, State
+from strictcall.models.embedded.prefix_cache import PrefixCache
 from strictcall.models.engine import Job, Run
 from strictcall.models.errors import EngineFault, EngineStopped, GenerationError
 from strictcall.models.lookahead import shortest_run, take_forced_run
-from strictcall.models.network import Network, State
-from strictcall.models.prefix_cache import PrefixCache
 from strictcall.models.sampler import Sampler, score
 from strictcall.models.settings import ModelSettings
 

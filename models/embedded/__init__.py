@@ -1,0 +1,1 @@
+"""The embedded engine: transformers' model code under our own decode loop."""
