@@ -1,24 +1,24 @@
 """The one object that a server talks to: it prepares conversations, which then stream events."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 from weakref import WeakSet
 
 from strictcall.grammars import Compiler, Grammar, SchemaError, Vocabulary
 from strictcall.models.checks import FinalCheck
-from strictcall.models.conversation import Conversation, Sampling
+from strictcall.models.conversation import Conversation, Sampling, Tool
 from strictcall.models.engine import Engine, Job
-from strictcall.models.errors import BadRequest, BadSchema
+from strictcall.models.errors import BadRequest, BadSchema, Part, PromptTooLong
 from strictcall.models.families import FAMILIES
 from strictcall.models.parser import TurnParser
 from strictcall.models.prompt import Prompter
 from strictcall.models.settings import ModelSettings
 from strictcall.models.turn import Turn
-from strictcall.models.turn_grammar import REPLY, TOOL, TurnGrammar, callable_tools
+from strictcall.models.turn_grammar import ANY_TEXT, REPLY, TOOL, TurnGrammar, callable_tools
 
 MAX_BIASES = 1024  # One more would raise in vLLM's worker, and end every request.
+MAX_COUNTED_TOKENS = 2_000_000
 UNKNOWN_FAMILY = (
     "this model's tool-call format was not recognised, so tools cannot be used; chat and structured replies work. "
     f"The operator can name its family, if it is one of: {', '.join(FAMILIES)}"
@@ -60,18 +60,9 @@ class Model:
 
     def prepare(self, conversation: Conversation, sampling: Sampling, salt: str = "") -> Turn:
         """Renders, tokenises and compiles, so it blocks. Every refusal is raised here, as a `BadRequest`."""
-        tools = callable_tools(conversation)
-        if not conversation.messages:
-            raise BadRequest("there must be at least one message", "messages")
-        if tools and self.family is None:
-            raise BadRequest(UNKNOWN_FAMILY, "tools")
-        if len(sampling.logit_bias) > MAX_BIASES:
-            raise BadRequest(f"at most {MAX_BIASES} tokens can be given a bias", "logit_bias")
-        for token in sampling.logit_bias:
-            if not 0 <= token < self._vocabulary.width:
-                raise BadRequest(f"token {token} is not in the vocabulary of {self._vocabulary.width}", "logit_bias")
-
+        tools = self._callable_tools(conversation)
         prompt = self._prompter.write(conversation, self.context_length - 1, salt)
+        sampling = self._fit(sampling, prompt.tokens)
         schemas = {TOOL + tool.name: tool.schema for tool in tools}
         if conversation.response_format is not None:
             schemas[REPLY] = conversation.response_format.schema
@@ -86,18 +77,59 @@ class Model:
         except SchemaError as error:
             raise _blame(error, conversation) from error
 
-        room = self.context_length - len(prompt.tokens)
-        sampling = replace(sampling, max_tokens=min(sampling.max_tokens or room, room))
-        new_parser = partial(TurnParser, check=check, stops=sampling.stop, may_call=bool(tools), settings=self.settings)
         may_call_or_reply = tools and conversation.tool_choice.mode == "auto" and conversation.response_format
         job = Job(prompt.tokens, description, sampling, salt, self._call_opener if may_call_or_reply else None)
-        return Turn(self.engine, job, lambda: new_parser(grammar.reader()), self._vocabulary.stop_tokens, self._spell)
+        return self._turn(job, grammar, check, may_call=bool(tools))
+
+    def prepare_text(self, prompt: str | Sequence[int], sampling: Sampling, salt: str = "") -> Turn:
+        """A raw completion: no template, and a stream of `Content`. Control tokens in the text are taken as such."""
+        limit = self.context_length - 1
+        tokens = self._prompter.encode_raw(prompt, limit, salt) if isinstance(prompt, str) else tuple(prompt)
+        if not tokens:
+            raise BadRequest("the prompt must not be empty", "messages")
+        if len(tokens) > limit:
+            raise PromptTooLong(len(tokens), limit)
+        self._check_tokens(tokens, "messages")
+        job = Job(tokens, ANY_TEXT, self._fit(sampling, tokens), salt)
+        return self._turn(job, self.compiler.compile(ANY_TEXT), FinalCheck({}, self._count_failed_check), False)
+
+    def count_tokens(self, conversation: Conversation, salt: str = "") -> int:
+        """The length of the prompt, even if the context cannot hold it. It blocks, but compiles nothing."""
+        self._callable_tools(conversation)
+        return len(self._prompter.write(conversation, max(self.context_length, MAX_COUNTED_TOKENS), salt).tokens)
 
     def is_healthy(self) -> bool:
         return self.engine.is_healthy()
 
     def close(self) -> None:
         self.engine.close()
+
+    def _callable_tools(self, conversation: Conversation) -> list[Tool]:
+        tools = callable_tools(conversation)
+        if not conversation.messages:
+            raise BadRequest("there must be at least one message", "messages")
+        if tools and self.family is None:
+            raise BadRequest(UNKNOWN_FAMILY, "tools")
+        return tools
+
+    def _fit(self, sampling: Sampling, prompt: tuple[int, ...]) -> Sampling:
+        """Checked, and with a `max_tokens` that the context has room for."""
+        if len(sampling.logit_bias) > MAX_BIASES:
+            raise BadRequest(f"at most {MAX_BIASES} tokens can be given a bias", "logit_bias")
+        self._check_tokens(sampling.logit_bias, "logit_bias")
+        room = self.context_length - len(prompt)
+        return replace(sampling, max_tokens=min(sampling.max_tokens or room, room))
+
+    def _check_tokens(self, tokens: Iterable[int], part: Part) -> None:
+        for token in tokens:
+            if not 0 <= token < self._vocabulary.width:
+                raise BadRequest(f"token {token} is not in the vocabulary of {self._vocabulary.width}", part)
+
+    def _turn(self, job: Job, grammar: Grammar, check: FinalCheck, may_call: bool) -> Turn:
+        def new_parser() -> TurnParser:
+            return TurnParser(grammar.reader(), check, job.sampling.stop, may_call, self.settings)
+
+        return Turn(self.engine, job, new_parser, self._vocabulary.stop_tokens, self._spell)
 
     def _count_failed_check(self) -> None:
         self.failed_checks += 1

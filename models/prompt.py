@@ -37,6 +37,7 @@ class Prompter:
     def __init__(self, tokenizer: Any, model_name: str, family: str | None = None) -> None:
         self.controls = Controls(tokenizer.backend_tokenizer)
         self._encoder = PromptEncoder(self.controls)
+        self._opening = tuple(token for token in tokenizer.encode("")[:1] if token == tokenizer.bos_token_id)
         self.template = Template(tokenizer)
         detected = self.template.detect_family(model_name)
         self.family = FAMILIES[family] if family else detected
@@ -55,6 +56,11 @@ class Prompter:
         if self.thinking is None or end.endswith(self.thinking.close):
             return Prompt(tokens, None, False)
         return Prompt(tokens, self.thinking, end.endswith(self.thinking.open))
+
+    def encode_raw(self, text: str, limit: int, salt: str) -> tuple[int, ...]:
+        """Text as it stands, after the token that the tokenizer opens every text with, if it has one."""
+        tokens = self._encoder.encode(text, limit, salt)
+        return tokens if tokens[:1] == self._opening else self._opening + tokens
 
     def _render(self, conversation: Conversation) -> str:
         # Shown a tool that it may not call, a model begins that call and is then forced into another tool's name.

@@ -23,6 +23,8 @@ from strictcall.models.prompt import Prompt
 # The captures. That of a tool's arguments, which is also its schema's label, is TOOL followed by the tool's name.
 REASONING, CONTENT, REPLY, CALL, AFTERWORD, TOOL = "reasoning", "content", "reply", "call", "afterword", "tool "
 
+ANY_TEXT = Capture(CONTENT, FreeText())
+
 _REPLY_OPTIONS = SchemaOptions(ordered_keys=True, plain_integers=True, plain_escapes=True)
 _STRICT_OPTIONS = replace(_REPLY_OPTIONS, spacing="spaced", object_only=True, declared_keys_only=True)
 _LOOSE_OPTIONS = replace(_STRICT_OPTIONS, ordered_keys=False)
