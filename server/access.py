@@ -2,47 +2,71 @@
 
 import hashlib
 import hmac
-from collections.abc import Callable
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from starlette.datastructures import Headers
-from starlette.responses import Response
+from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from strictcall.server.errors import ApiError
 from strictcall.server.settings import Settings, as_address
+from strictcall.server.vendors import error_response, vendor_of
+
+KEY_HEADERS = {"openai": "Authorization: Bearer KEY", "anthropic": "x-api-key: KEY", "gemini": "x-goog-api-key: KEY"}
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str
+    """The key's name, which outlives its secret. Stored responses are owned by it, so a name never changes."""
+
+
+KEY_HOLDER, ANYONE = Caller("default"), Caller("(keyless)")
+
+
+def caller_of(request: HTTPConnection) -> Caller:
+    return request.state.caller
 
 
 class AccessControl:
     """Middleware, so that it covers every route there is or will be, before any body is read."""
 
-    def __init__(self, app: ASGIApp, settings: Settings, refuse: Callable[[ApiError], Response]) -> None:
-        self.app, self.settings, self.refuse = app, settings, refuse
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self.app, self.settings = app, settings
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            if scope["type"] == "http":
-                self.check(scope["path"], Headers(scope=scope))
-        except ApiError as error:
-            await self.refuse(error)(scope, receive, send)
-        else:
-            await self.app(scope, receive, send)
+        app = self.app
+        if scope["type"] == "http":
+            request = HTTPConnection(scope)
+            try:
+                request.state.caller = self.identify(request)
+            except ApiError as error:
+                app = error_response(request, error)
+        await app(scope, receive, send)
 
-    def check(self, path: str, headers: Headers) -> None:
+    def identify(self, request: HTTPConnection) -> Caller:
         if self.settings.api_key is None:
-            check_host(headers.get("host", ""), [self.settings.host.lower(), *self.settings.allowed_hosts])
-            check_origin(headers.get("origin"), self.settings.cors_origins)
-        elif path != "/health":
-            check_key(headers.get("authorization", ""), self.settings.api_key.get_secret_value())
+            check_host(request.headers.get("host", ""), [self.settings.host.lower(), *self.settings.allowed_hosts])
+            check_origin(request.headers.get("origin"), self.settings.cors_origins)
+        elif request.scope["path"] != "/health":
+            check_key(request, self.settings.api_key.get_secret_value())
+            return KEY_HOLDER
+        return ANYONE
 
 
-def check_key(authorization: str, key: str) -> None:
-    scheme, _, token = authorization.partition(" ")
+def check_key(request: HTTPConnection, key: str) -> None:
     # Digests have one length, so the time that the comparison takes does not even tell the key's.
-    given, wanted = (hashlib.sha256(text.encode()).digest() for text in (token.strip(), key))
-    if not hmac.compare_digest(given, wanted) or scheme.lower() != "bearer":
-        message = "The API key is missing or wrong. Send it as 'Authorization: Bearer KEY'."
+    wanted, *given = (hashlib.sha256(text.strip().encode()).digest() for text in (key, *offered_keys(request)))
+    if not any(hmac.compare_digest(digest, wanted) for digest in given):
+        message = f"The API key is missing or wrong. Send it as '{KEY_HEADERS[vendor_of(request)]}'."
         raise ApiError(message, status=401, code="invalid_api_key", headers={"www-authenticate": "Bearer"})
+
+
+def offered_keys(request: HTTPConnection) -> list[str]:
+    """Each vendor has its own place for the key, and Claude Code can fill two of them with different ones."""
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    in_headers = [request.headers.get(name, "") for name in ("x-api-key", "x-goog-api-key")]
+    return [token if scheme.lower() == "bearer" else "", *in_headers, request.query_params.get("key", "")]
 
 
 def check_host(header: str, allowed: list[str]) -> None:

@@ -22,6 +22,10 @@ class ApiError(Exception):
         super().__init__(message)
         self.param, self.status, self.code, self.headers = param, status, code, headers
 
+    def with_place(self) -> str:
+        """The message, for an error shape that has no field for `param`."""
+        return str(self) if self.param is None or self.param in str(self) else f"{self.param}: {self}"
+
 
 def param_at(path: Iterable[str | int]) -> str | None:
     """`("tools", 1, "function")` is `tools[1].function`, and the whole request is None."""

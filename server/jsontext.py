@@ -7,6 +7,7 @@ from typing import Any
 
 from strictcall.server.errors import ApiError, param_at
 
+Json = dict[str, Any]
 MAX_NESTING, MAX_VALUES = 128, 500_000
 
 # Escaping all but ASCII also covers U+2028 and its kin, at which some clients split the lines of a stream.

@@ -2,28 +2,30 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Coroutine, Mapping, Sequence
+import time
+from collections.abc import AsyncGenerator, Callable, Coroutine, Mapping, Sequence
 from contextlib import aclosing, suppress
 from typing import Any, TypeVar
 
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
-from strictcall.models.errors import GenerationError
-from strictcall.models.events import Event, Finish
+from strictcall.models.errors import BadRequest, GenerationError, PromptTooLong
+from strictcall.models.events import Event
 from strictcall.server.errors import ApiError
-from strictcall.server.jsontext import dump_json
+from strictcall.server.jsontext import Json, dump_json
 
 logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
+Item = TypeVar("Item")
 ChoiceEvents = AsyncGenerator[tuple[int, Event], None]
 
 
-async def merge_choices(choices: Sequence[AsyncGenerator[Event, None]]) -> ChoiceEvents:
+async def merge_choices(choices: Sequence[AsyncGenerator[Item, None]]) -> AsyncGenerator[tuple[int, Item], None]:
     """Each event with the index of its choice, as they come. One choice failing stops them all, as an `ApiError`."""
     # Unbounded, so that a slow reader never holds the engine. The token limit bounds what can pile up.
-    queue: asyncio.Queue[tuple[int, Event] | Exception] = asyncio.Queue()
+    queue: asyncio.Queue[tuple[int, Item] | Exception | None] = asyncio.Queue()
 
     async def forward(index: int) -> None:
         try:
@@ -32,24 +34,32 @@ async def merge_choices(choices: Sequence[AsyncGenerator[Event, None]]) -> Choic
                     queue.put_nowait((index, event))
         except Exception as error:
             queue.put_nowait(error)
+        else:
+            queue.put_nowait(None)
 
     tasks = [asyncio.create_task(forward(index)) for index in range(len(choices))]
-    unfinished = len(choices)
     try:
-        while unfinished:
-            item = await queue.get()
-            if isinstance(item, Exception):
-                raise failure(item) from item
-            unfinished -= isinstance(item[1], Finish)
-            yield item
+        for _ in tasks:
+            while (item := await queue.get()) is not None:
+                if isinstance(item, Exception):
+                    raise failure(item)
+                yield item
     finally:
         await cancel(tasks)
 
 
 def failure(error: Exception) -> ApiError:
-    if isinstance(error, GenerationError):
-        logger.warning("A generation failed: %r", error)
-        return ApiError(str(error), status=500, code="generation_failed")
+    """What a client is told of any error. An API that can say where in its request the fault lies does that itself."""
+    match error:
+        case ApiError():
+            return error
+        case PromptTooLong():
+            return ApiError(str(error), code="context_length_exceeded")
+        case BadRequest():
+            return ApiError(str(error), code="invalid_value")
+        case GenerationError():
+            logger.warning("A generation failed: %r", error)
+            return ApiError(str(error), status=500, code="generation_failed")
     logger.error("A generation crashed", exc_info=error)
     return internal_error()
 
@@ -81,18 +91,57 @@ async def cancel(tasks: Sequence[asyncio.Task[Any]]) -> None:
     await asyncio.gather(*tasks, return_exceptions=True)
 
 
-class EventStream(StreamingResponse):
-    """Server-sent events. Starlette's own response would leave the generator open until it is collected."""
+async def whole_reply(request: Request, folding: Coroutine[Any, Any, Any]) -> Response:
+    return json_response(await while_connected(request.receive, folding))
 
-    def __init__(self, frames: AsyncGenerator[str, None]) -> None:
+
+class EventStream(StreamingResponse):
+    """Server-sent events. After each `quiet_seconds` of silence comes `keep_alive()`, which must suit the API's SDKs.
+
+    Starlette's own response would leave the generator open until it is collected.
+    """
+
+    def __init__(
+        self, frames: AsyncGenerator[str, None], quiet_seconds: float, keep_alive: Callable[[], str] = lambda: ":\n\n"
+    ) -> None:
         headers = {"cache-control": "no-cache", "x-accel-buffering": "no"}
         super().__init__(frames, media_type="text/event-stream", headers=headers)
-        self.frames = frames
+        self.frames, self.quiet_seconds, self.keep_alive = frames, quiet_seconds, keep_alive
+        self.last_sent = time.monotonic()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         with suppress(ClientDisconnect):
             async with aclosing(self.frames):
-                await while_connected(receive, self.stream_response(send))
+                await while_connected(receive, self.send_frames(send))
+
+    async def send_frames(self, send: Send) -> None:
+        await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
+        keeping_alive = asyncio.create_task(self.send_keep_alives(send))
+        try:
+            async for frame in self.frames:
+                await send(self.piece(frame))
+        finally:
+            await cancel([keeping_alive])
+        await send({"type": "http.response.body"})
+
+    async def send_keep_alives(self, send: Send) -> None:
+        while True:
+            if (wait := self.last_sent + self.quiet_seconds - time.monotonic()) > 0:
+                await asyncio.sleep(wait)
+            else:
+                await send(self.piece(self.keep_alive()))
+
+    def piece(self, frame: str) -> Message:
+        self.last_sent = time.monotonic()
+        return {"type": "http.response.body", "body": frame.encode(), "more_body": True}
+
+
+def data_frame(data: Json) -> str:
+    return f"data: {dump_json(data)}\n\n"
+
+
+def named_frame(event: Json) -> str:
+    return f"event: {event['type']}\n{data_frame(event)}"
 
 
 def json_response(body: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

@@ -3,34 +3,22 @@
 import dataclasses
 import ipaddress
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
     NonNegativeInt,
+    PositiveFloat,
     PositiveInt,
     SecretStr,
     field_validator,
     model_validator,
 )
-from pydantic_settings import BaseSettings, CliPositionalArg, CliUnknownArgs, NoDecode, SettingsConfigDict
+from pydantic_settings import BaseSettings, CliPositionalArg, CliUnknownArgs, SettingsConfigDict
 
 from strictcall.models.settings import ModelSettings
 from strictcall.server.jsontext import MAX_NESTING, MAX_VALUES
-
-
-def split_names(names: Any) -> Any:
-    return names.lower().replace(",", " ").split() if isinstance(names, str) else names
-
-
-Names = Annotated[list[str], NoDecode, BeforeValidator(split_names)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)  # they are the text of --help
+from strictcall.server.section import Names, Section
 
 
 class Access(Section):
@@ -41,16 +29,19 @@ class Access(Section):
     """The port to listen on. 0 takes a free one."""
 
     api_key: SecretStr | None = Field(None, validate_default=False)
-    """The bearer token that clients must send. Prefer the variable: other users can read a command line."""
+    """The key that clients must send. Prefer the variable: other users can read a command line."""
 
     allow_keyless: bool = False
     """Listen beyond loopback with no key, so that anyone who can connect can use the model."""
 
-    allowed_hosts: Names = []
+    allowed_hosts: Names = Field([])
     """Names, besides localhost and addresses, by which a keyless server may be reached. Comma-separated, or *."""
 
-    cors_origins: Names = []
+    cors_origins: Names = Field([])
     """Web origins that may call the server, such as http://localhost:3000. Comma-separated, or *."""
+
+    keep_alive_seconds: PositiveFloat = 10
+    """A stream that has been silent this long, as during a long prompt, gets a sign of life."""
 
     @field_validator("api_key")
     @classmethod
@@ -148,7 +139,7 @@ class Limits(Section):
 
 
 class Settings(BaseSettings, Limits, Loading, Access):
-    """Serve a model over the OpenAI API. Each option is also a variable: --api-key is STRICTCALL_API_KEY."""
+    """Serve a model over OpenAI's, Anthropic's and Gemini's APIs. Each flag is also a variable: STRICTCALL_API_KEY."""
 
     model_config = SettingsConfigDict(
         env_prefix="STRICTCALL_",

@@ -5,7 +5,6 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from typing import Any
 
 from strictcall.models.events import (
     CallArguments,
@@ -19,12 +18,11 @@ from strictcall.models.events import (
     Usage,
 )
 from strictcall.server.errors import ApiError
-from strictcall.server.jsontext import dump_json
+from strictcall.server.jsontext import Json
 from strictcall.server.openai.chat_request import ChatRequest
 from strictcall.server.openai.errors import error_body
-from strictcall.server.replies import ChoiceEvents
+from strictcall.server.replies import ChoiceEvents, data_frame
 
-Json = dict[str, Any]
 Chunks = AsyncGenerator[Json, None]
 
 
@@ -98,9 +96,9 @@ async def frame_chunks(chunks: Chunks) -> AsyncGenerator[str, None]:
     try:
         async with aclosing(chunks):
             async for chunk in chunks:
-                yield f"data: {dump_json(chunk)}\n\n"
+                yield data_frame(chunk)
     except ApiError as error:  # the 200 has gone, so the error is the last event
-        yield f"data: {dump_json(error_body(error))}\n\n"
+        yield data_frame(error_body(error))
     else:
         yield "data: [DONE]\n\n"
 

@@ -1,54 +1,38 @@
 """The routes under /v1."""
 
-import time
-
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from strictcall.models.errors import BadRequest
-from strictcall.models.model import Model
 from strictcall.models.turn import Turn
+from strictcall.server.access import Caller, caller_of
 from strictcall.server.body import read_body
+from strictcall.server.gateway import Gateway
 from strictcall.server.openai.chat_reply import fold_chunks, frame_chunks, write_chunks
 from strictcall.server.openai.chat_request import ChatRequest
 from strictcall.server.openai.chat_translation import read_request, to_api_error, to_conversation, to_sampling
-from strictcall.server.replies import EventStream, json_response, merge_choices, while_connected
-from strictcall.server.settings import Limits
+from strictcall.server.replies import EventStream, merge_choices, whole_reply
+from strictcall.server.settings import Settings
 
 
-def openai_routes(model: Model, limits: Limits) -> APIRouter:
+def openai_routes(gateway: Gateway, settings: Settings) -> APIRouter:
     router = APIRouter(prefix="/v1")
-    card = {
-        "id": model.name,
-        "object": "model",
-        "created": int(time.time()),
-        "owned_by": "strictcall",
-        "max_model_len": model.context_length,
-    }
 
-    @router.get("/models")
-    async def list_models() -> Response:
-        return json_response({"object": "list", "data": [card]})
-
-    @router.get("/models/{name:path}")
-    async def get_model() -> Response:
-        return json_response(card)  # any name is the one served model, so that a client's default works
-
-    def admit(body: bytes) -> tuple[ChatRequest, Turn]:
+    def admit(caller: Caller, body: bytes) -> tuple[ChatRequest, Turn]:
         """Everything that can refuse a request, so that it happens before a stream's 200. It blocks."""
-        chat = read_request(body, limits)
+        chat = read_request(body, settings)
         try:
-            return chat, model.prepare(to_conversation(chat), to_sampling(chat))
+            return chat, gateway.prepare(caller, to_conversation(chat), to_sampling(chat))
         except BadRequest as error:
             raise to_api_error(error) from None
 
     @router.post("/chat/completions")
     async def complete_chat(request: Request) -> Response:
-        chat, turn = await run_in_threadpool(admit, await read_body(request, limits))
+        chat, turn = await run_in_threadpool(admit, caller_of(request), await read_body(request, settings))
         events = merge_choices([turn.stream(choice) for choice in range(chat.n)])
-        chunks = write_chunks(events, chat, model.name)
+        chunks = write_chunks(events, chat, gateway.model_name)
         if chat.stream:
-            return EventStream(frame_chunks(chunks))
-        return json_response(await while_connected(request.receive, fold_chunks(chunks)))
+            return EventStream(frame_chunks(chunks), settings.keep_alive_seconds)
+        return await whole_reply(request, fold_chunks(chunks))
 
     return router

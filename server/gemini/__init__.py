@@ -1,0 +1,1 @@
+"""Gemini's generateContent API, translated to and from the types of `strictcall.models`."""
