@@ -18,6 +18,7 @@ from pydantic_settings import BaseSettings, CliPositionalArg, CliUnknownArgs, Se
 
 from strictcall.models.settings import ModelSettings
 from strictcall.server.jsontext import MAX_NESTING, MAX_VALUES
+from strictcall.server.mcp.settings import McpSettings
 from strictcall.server.section import Names, Section
 
 
@@ -138,7 +139,7 @@ class Limits(Section):
     """Identical tool calls in one reply."""
 
 
-class Settings(BaseSettings, Limits, Loading, Access):
+class Settings(BaseSettings, McpSettings, Limits, Loading, Access):
     """Serve a model over OpenAI's, Anthropic's and Gemini's APIs. Each flag is also a variable: STRICTCALL_API_KEY."""
 
     model_config = SettingsConfigDict(

@@ -1,0 +1,185 @@
+"""The loop: the model takes a turn, its calls to MCP tools run, and it takes another, within the operator's limits."""
+
+import math
+import time
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import aclosing, contextmanager
+from dataclasses import astuple, replace
+
+from starlette.concurrency import run_in_threadpool
+
+from strictcall.models.conversation import Conversation, Sampling
+from strictcall.models.errors import PromptTooLong
+from strictcall.models.events import Finish, Usage
+from strictcall.models.turn import Turn
+from strictcall.server.access import Caller
+from strictcall.server.gateway import Gateway
+from strictcall.server.mcp.events import ApprovalNeeded, LoopEvent, Paused, Running
+from strictcall.server.mcp.request import McpCall, McpRequest, McpServer, result_for_model, with_results
+from strictcall.server.mcp.step import Step
+from strictcall.server.mcp.toolbox import Toolbox
+from strictcall.server.replies import failure
+from strictcall.server.settings import Settings
+
+UNCLAIMED_SECONDS = 60  # A client can leave before its stream starts, and then nothing would close the connections.
+
+
+class Loop:
+    """Stands in for a `Turn`, in a request that has MCP servers."""
+
+    @classmethod
+    async def start(
+        cls,
+        gateway: Gateway,
+        settings: Settings,
+        caller: Caller,
+        conversation: Conversation,
+        sampling: Sampling,
+        request: McpRequest,
+    ) -> "Loop":
+        """Lists the tools and prepares the first turn, so every refusal comes here. No tool runs yet.
+
+        A fault of an MCP server or its tools is an `ApiError`. Any other is the usual `BadRequest`.
+        """
+        toolbox = Toolbox(request.servers, settings)
+        try:
+            await toolbox.list_tools()
+            loop = cls(gateway, settings, caller, toolbox.added_to(conversation), sampling, request, toolbox)
+            with toolbox.blaming_servers(len(conversation.tools)):
+                loop._first_turn = await loop._prepare()
+            for call in request.approved:
+                await run_in_threadpool(toolbox.check_approved, call)
+        except BaseException:
+            toolbox.close_after(0)
+            raise
+        toolbox.close_after(UNCLAIMED_SECONDS)
+        return loop
+
+    def __init__(
+        self,
+        gateway: Gateway,
+        settings: Settings,
+        caller: Caller,
+        conversation: Conversation,
+        sampling: Sampling,
+        request: McpRequest,
+        toolbox: Toolbox,
+    ) -> None:
+        self._gateway, self._settings, self._caller = gateway, settings, caller
+        self._conversation, self._sampling, self._request, self._toolbox = conversation, sampling, request, toolbox
+        self._first_turn: Turn
+        self._deadline = time.monotonic() + settings.mcp_max_seconds
+        self._usage, self._calls_run = Usage(0, 0), 0
+
+    @property
+    def prompt_tokens(self) -> int:
+        return self._first_turn.prompt_tokens
+
+    async def stream(self) -> AsyncGenerator[LoopEvent, None]:
+        """Ends with a `Finish` that sums all turns' usage, or raises `ApiError`. It can be read only once."""
+        self._toolbox.close_after(math.inf)
+        try:
+            with self.forbidding_retries():
+                async with aclosing(self._events()) as events:
+                    async for event in events:
+                        yield event
+        finally:
+            self._toolbox.close_after(0)
+
+    @contextmanager
+    def forbidding_retries(self) -> Iterator[None]:
+        """Once a tool has run, an SDK that sent the request again would run it again."""
+        try:
+            yield
+        except Exception as cause:
+            error = failure(cause)
+            if self._calls_run:
+                error.headers = {**(error.headers or {}), "x-should-retry": "false"}
+            raise error from None
+
+    async def _events(self) -> AsyncGenerator[LoopEvent, None]:
+        for listing in self._toolbox.listings:
+            yield listing
+        async for event in self._run(self._request.approved):
+            yield event
+        for steps in range(self._settings.mcp_max_steps):
+            if self._calls_run and time.monotonic() > self._deadline:
+                break
+            if (turn := await self._next_turn(steps)) is None:
+                yield Finish("length", self._usage)
+                return
+            step = Step(self._toolbox.offers)
+            async with aclosing(turn.stream()) as events:
+                async for event in events:
+                    if passed_on := step.read(event):
+                        yield passed_on
+            self._usage = Usage(*map(sum, zip(astuple(self._usage), astuple(step.finish.usage), strict=True)))
+            # A turn that was cut short runs nothing: the calls that it did finish may be half of a plan.
+            if step.finish.reason == "length" or not step.calls:
+                yield replace(step.finish, usage=self._usage)
+                return
+            self._conversation = replace(self._conversation, messages=(*self._conversation.messages, step.message))
+            calls = step.calls[: self._calls_left()]
+            async for event in self._run([call for call, needs_approval in calls if not needs_approval]):
+                yield event
+            waiting = [call for call, needs_approval in calls if needs_approval]
+            for call in waiting:
+                yield ApprovalNeeded(call)
+            if waiting or step.calls_the_client:
+                yield Finish("tool_calls", self._usage)
+                return
+        yield Paused("length", self._usage)
+
+    async def _run(self, calls: Sequence[McpCall]) -> AsyncGenerator[LoopEvent, None]:
+        """In the model's order, as one call may count on another. Out of time, only the first runs."""
+        results = []
+        for call in calls:
+            self._calls_run += 1
+            yield Running(call)
+            yield (result := await self._toolbox.run(call))
+            text = result_for_model(result.text, result.failure is not None)
+            results.append((call.in_history(f"mcp_{self._calls_run}"), text))
+            if time.monotonic() > self._deadline:
+                break
+        self._conversation = replace(self._conversation, messages=with_results(self._conversation.messages, results))
+
+    async def _next_turn(self, steps: int) -> Turn | None:
+        """None if the tokens or the context have run out."""
+        if not steps and not self._calls_run:
+            return self._first_turn
+        try:
+            return await self._prepare() if self._tokens_left() > 0 else None
+        except PromptTooLong:
+            return None
+
+    async def _prepare(self) -> Turn:
+        choice = self._conversation.tool_choice
+        if self._calls_run and choice.mode == "required":  # It has been met, and would else never let the loop end.
+            choice = replace(choice, mode="auto")
+        if self._calls_left() == 0:
+            tools = [tool for tool in self._conversation.tools if choice.allows(tool)]
+            choice = replace(
+                choice, allowed=tuple(tool.name for tool in tools if tool.name not in self._toolbox.offers)
+            )
+        conversation = replace(self._conversation, tool_choice=choice)
+        sampling = replace(self._sampling, max_tokens=self._tokens_left())
+        return await run_in_threadpool(self._gateway.prepare, self._caller, conversation, sampling)
+
+    def _tokens_left(self) -> int:
+        limit = self._settings.mcp_max_tokens
+        return min(self._sampling.max_tokens or limit, limit) - self._usage.completion_tokens
+
+    def _calls_left(self) -> int | None:
+        return None if self._request.max_calls is None else max(self._request.max_calls - self._calls_run, 0)
+
+
+async def with_mcp_tools(
+    conversation: Conversation, servers: tuple[McpServer, ...], settings: Settings
+) -> Conversation:
+    """The conversation as the model would see it, for counting its tokens."""
+    toolbox = Toolbox(servers, settings)
+    try:
+        await toolbox.list_tools()
+        return toolbox.added_to(conversation)
+    finally:
+        toolbox.close_after(0)

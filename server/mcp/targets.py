@@ -1,0 +1,68 @@
+"""Where a server that a request names really is. Only what the operator has configured or allowed can be reached."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import httpx2
+
+from strictcall.server.errors import ApiError
+from strictcall.server.mcp.config_file import Command, Remote, sendable
+from strictcall.server.mcp.request import McpServer
+from strictcall.server.mcp.settings import McpSettings
+from strictcall.server.mcp.urls import lies_under, parse_url
+
+BY_NAME = "mcp://"
+SECRET_NAME = re.compile("auth|credential|key|pass|secret|token", re.IGNORECASE)
+SHORTEST_SECRET = 8  # Masking a value such as "true" would garble results.
+
+
+@dataclass(frozen=True, repr=False)
+class Endpoint:
+    url: httpx2.URL
+    bounds: httpx2.URL
+    """No request, redirected or not, goes to a URL that is not under this."""
+
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+def find_target(server: McpServer, settings: McpSettings) -> Command | Endpoint:
+    try:
+        if server.url is None or server.url.startswith(BY_NAME):
+            name = server.label if server.url is None else server.url.removeprefix(BY_NAME)
+            return _configured(server, settings.mcp_servers.get(name))
+        url = parse_url(server.url)
+        for bounds in map(parse_url, settings.mcp_allowed_urls):
+            if lies_under(url, bounds):
+                return Endpoint(url, bounds, sendable(dict(server.headers)))
+    except ValueError as error:
+        raise ApiError(f"MCP server {server.label!r}: {error}.", server.param, code="invalid_value") from None
+    remotes = (entry for entry in settings.mcp_servers.values() if isinstance(entry, Remote))
+    return _configured(server, next((remote for remote in remotes if remote.url == url), None))
+
+
+def _configured(server: McpServer, entry: Command | Remote | None) -> Command | Endpoint:
+    if entry is None:
+        message = (
+            f"MCP server {server.label!r} is not allowed. The operator can set --mcp-config or --mcp-allowed-urls."
+        )
+        raise ApiError(message, server.param, code="mcp_server_not_allowed")
+    if server.headers:  # They would travel with the operator's credentials, and could change what those do.
+        message = f"MCP server {server.label!r} is configured by the operator, so it takes no headers or token."
+        raise ApiError(message, server.param, code="invalid_value")
+    return entry if isinstance(entry, Command) else Endpoint(parse_url(entry.url), parse_url(entry.url), entry.headers)
+
+
+def secrets_of(target: Command | Endpoint) -> list[str]:
+    """What must be masked if the server says it back, longest first."""
+    return sorted({text for text in _candidates(target) if len(text) >= SHORTEST_SECRET}, key=len, reverse=True)
+
+
+def _candidates(target: Command | Endpoint) -> Iterator[str]:
+    if isinstance(target, Command):
+        yield from (value for name, value in target.env.items() if SECRET_NAME.search(name))
+        return
+    yield from (str(target.url), target.url.password)
+    yield from (value for _, value in target.url.params.multi_items())
+    for value in target.headers.values():
+        yield from (value, value.partition(" ")[2])  # a token, with and without its "Bearer"

@@ -1,0 +1,111 @@
+"""The MCP tools of one request: its servers, connected and listed."""
+
+import asyncio
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from strictcall.grammars.validation import validator_for
+from strictcall.models.conversation import Conversation, Tool
+from strictcall.models.errors import BadRequest
+from strictcall.server.body import check_limit
+from strictcall.server.errors import ApiError
+from strictcall.server.mcp.connection import Connection, ServerFault
+from strictcall.server.mcp.events import Listing, Result
+from strictcall.server.mcp.request import McpCall, McpServer, McpTool, name_for_model
+from strictcall.server.mcp.targets import find_target
+from strictcall.server.replies import cancel
+from strictcall.server.settings import Settings
+
+
+@dataclass(frozen=True)
+class Offer:
+    server: McpServer
+    tool: McpTool
+
+
+class Toolbox:
+    def __init__(self, servers: tuple[McpServer, ...], settings: Settings) -> None:
+        """Connects, but only once every server is known to be allowed."""
+        check_limit(len(servers), settings, "mcp_max_servers", "tools")
+        for index, server in enumerate(servers):
+            if not server.label or any(server.label == earlier.label for earlier in servers[:index]):
+                raise ApiError("Each MCP server needs a name of its own.", server.param, code="invalid_value")
+        targets = {server.label: find_target(server, settings) for server in servers}
+        self._servers, self._settings = servers, settings
+        self._connections = {label: Connection(target, settings) for label, target in targets.items()}
+        self.listings: list[Listing] = []
+        self.offers: dict[str, Offer] = {}
+        """By their names for the model."""
+
+    async def list_tools(self) -> None:
+        tasks = [asyncio.create_task(self._list(server)) for server in self._servers]
+        try:
+            self.listings = await asyncio.gather(*tasks)
+        finally:
+            await cancel(tasks)
+        for server, listing in zip(self._servers, self.listings, strict=True):
+            for tool in listing.tools:
+                if (name := name_for_model(server.label, tool.name)) in self.offers:
+                    raise ApiError(f"Two MCP tools would be named {name!r}.", server.param, code="invalid_value")
+                self.offers[name] = Offer(server, tool)
+        check_limit(len(self.offers), self._settings, "max_tools", "tools")
+
+    async def _list(self, server: McpServer) -> Listing:
+        try:
+            tools = await self._connections[server.label].list_tools(self._settings.max_tools)
+        except ServerFault as fault:
+            message = f"The tools of MCP server {server.label!r} could not be listed: {fault}"
+            raise ApiError(message, server.param, status=424, code="mcp_listing_failed") from None
+        return Listing(server.label, tuple(filter(server.offers, tools)))
+
+    def added_to(self, conversation: Conversation) -> Conversation:
+        tools = (Tool(name, offer.tool.description, offer.tool.schema) for name, offer in self.offers.items())
+        choice = conversation.tool_choice
+        if choice.allowed is not None:
+            choice = replace(choice, allowed=tuple(each for name in choice.allowed for each in self._meant_by(name)))
+        return replace(conversation, tools=(*conversation.tools, *tools), tool_choice=choice)
+
+    def _meant_by(self, name: str) -> list[str]:
+        for listing in self.listings:
+            if name == name_for_model(listing.server):
+                return [name_for_model(listing.server, tool.name) for tool in listing.tools]
+        return [name]
+
+    @contextmanager
+    def blaming_servers(self, own_tools: int) -> Iterator[None]:
+        """An MCP tool has no place in the request, so a refusal of one points at its server."""
+        try:
+            yield
+        except BadRequest as error:
+            if error.part != "tools" or error.index is None or error.index < own_tools:
+                raise
+            offer = list(self.offers.values())[error.index - own_tools]
+            message = f"MCP server {offer.server.label!r}: {error}. The request can leave out {offer.tool.name!r}."
+            raise ApiError(message, offer.server.param, code="invalid_function_parameters") from None
+
+    def check_approved(self, call: McpCall) -> None:
+        """It has been through the client's hands, and the tool may have changed since."""
+        offer = self.offers.get(name_for_model(call.server, call.name))
+        if offer is None or offer.server.label != call.server:
+            fault = f"MCP server {call.server!r} does not offer that tool in this request"
+        elif not _satisfies(call.arguments, offer.tool):
+            fault = "its arguments do not satisfy the tool's schema"
+        else:
+            return
+        raise ApiError(f"The approved call to {call.name!r} cannot run: {fault}.", code="invalid_value")
+
+    async def run(self, call: McpCall) -> Result:
+        return await self._connections[call.server].call(call.name, call.arguments)
+
+    def close_after(self, seconds: float) -> None:
+        for connection in self._connections.values():
+            connection.close_after(seconds)
+
+
+def _satisfies(arguments: str, tool: McpTool) -> bool:
+    try:
+        return validator_for(tool.schema).is_valid(json.loads(arguments))
+    except (ValueError, RecursionError):
+        return False
