@@ -3,10 +3,14 @@
 from strictcall.grammars.compiler import Compiler, check
 from strictcall.grammars.composition import Closed, Opened
 from strictcall.grammars.description import (
+    BareLiterals,
     Capture,
     Choice,
     Description,
+    Encoding,
     FreeText,
+    Pairs,
+    PythonLiterals,
     Repeat,
     Schema,
     SchemaOptions,
@@ -14,6 +18,7 @@ from strictcall.grammars.description import (
     Text,
     Token,
 )
+from strictcall.grammars.encoding.writing import write_object
 from strictcall.grammars.errors import SchemaError
 from strictcall.grammars.grammar import Grammar, Matcher
 from strictcall.grammars.reader import Piece, Reader, Written
@@ -22,17 +27,21 @@ from strictcall.grammars.schema.normal import Guard
 from strictcall.grammars.vocabulary import Vocabulary
 
 __all__ = [
+    "BareLiterals",
     "Capture",
     "Choice",
     "Closed",
     "Compiler",
     "Description",
+    "Encoding",
     "FreeText",
     "Grammar",
     "Guard",
     "Matcher",
     "Opened",
+    "Pairs",
     "Piece",
+    "PythonLiterals",
     "Reader",
     "Repeat",
     "Schema",
@@ -45,4 +54,5 @@ __all__ = [
     "Written",
     "check",
     "warm_up",
+    "write_object",
 ]

@@ -20,7 +20,7 @@ from strictcall.grammars.description import (
     Text,
     Token,
 )
-from strictcall.grammars.json_encoding.values import JsonEncoding
+from strictcall.grammars.encoding.values import JsonEncoding
 from strictcall.grammars.languages.language import EVERYTHING, Strings
 from strictcall.grammars.languages.patterns import pattern_strings
 from strictcall.grammars.masks.lexeme import start_of

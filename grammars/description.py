@@ -55,6 +55,39 @@ class Capture:
 
 
 @dataclass(frozen=True, slots=True)
+class Pairs:
+    """An object as `before_key KEY before_value VALUE after_value` for each member, with nothing around them.
+
+    A string is raw text, and any other value is JSON. In these markers, a special token's name stands for the token.
+    """
+
+    before_key: str
+    before_value: str
+    after_value: str
+
+    before_json: str = ""
+    """Takes the place of `before_value` where the value is no string, in a format that tells them apart."""
+
+    python_words: bool = False
+    """A whole value may also be `True`, `False` or `None`."""
+
+
+@dataclass(frozen=True, slots=True)
+class PythonLiterals:
+    """An object as keyword arguments, in their parentheses: `(key='text', other=[True, {'a': None}])`."""
+
+
+@dataclass(frozen=True, slots=True)
+class BareLiterals:
+    """Like compact JSON, but keys have no quotes, and a string is raw text between two `quote` markers."""
+
+    quote: str
+
+
+Encoding = Pairs | PythonLiterals | BareLiterals
+
+
+@dataclass(frozen=True, slots=True)
 class SchemaOptions:
     """Choices that JSON Schema leaves open. The defaults give its plain meaning."""
 
@@ -75,6 +108,9 @@ class SchemaOptions:
 
     plain_escapes: bool = False
     """Under a pattern or a format, printable ASCII takes no `\\u` escape, which a blocked model would flee into."""
+
+    encoding: Encoding | None = None
+    """How the value is spelled, if not as JSON. It is then an object, and a `Reader` gives it as JSON."""
 
 
 @dataclass(frozen=True, slots=True)

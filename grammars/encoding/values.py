@@ -7,10 +7,10 @@ from functools import cache, cached_property
 from typing import Any
 
 from strictcall.grammars.description import Schema, SchemaOptions
-from strictcall.grammars.json_encoding.arrays import JsonArray
-from strictcall.grammars.json_encoding.objects import JsonObject
-from strictcall.grammars.json_encoding.punctuation import punctuation
-from strictcall.grammars.json_encoding.scalars import lexeme_of, spellings_of
+from strictcall.grammars.encoding.arrays import JsonArray
+from strictcall.grammars.encoding.objects import JsonObject
+from strictcall.grammars.encoding.punctuation import punctuation
+from strictcall.grammars.encoding.scalars import lexeme_of, spellings_of
 from strictcall.grammars.masks.positions import Node, Position, Resume, Then, merged
 from strictcall.grammars.masks.recording import Recorder, Shortcut, value_end
 from strictcall.grammars.masks.spelling import Style

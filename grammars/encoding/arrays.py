@@ -6,7 +6,7 @@ import json
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from strictcall.grammars.json_encoding.scalars import lexeme_of, spellings_of
+from strictcall.grammars.encoding.scalars import lexeme_of, spellings_of
 from strictcall.grammars.jsontext import canonical
 from strictcall.grammars.languages.lengths import ENDLESS
 from strictcall.grammars.masks.positions import Node, Position, Then
@@ -24,7 +24,7 @@ from strictcall.grammars.schema.plans import (
 from strictcall.grammars.schema.shapes import Constants
 
 if TYPE_CHECKING:
-    from strictcall.grammars.json_encoding.values import JsonEncoding
+    from strictcall.grammars.encoding.values import JsonEncoding
 
 
 class JsonArray:

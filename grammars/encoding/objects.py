@@ -18,7 +18,7 @@ from strictcall.grammars.schema.plans import (
 )
 
 if TYPE_CHECKING:
-    from strictcall.grammars.json_encoding.values import JsonEncoding
+    from strictcall.grammars.encoding.values import JsonEncoding
 
 
 # An object's declared keys so far, its others, and their count together. The others are None after one that lies within
