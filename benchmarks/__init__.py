@@ -1,1 +1,1 @@
-"""Measurements of the grammar engine and of servers."""
+"""`strictcall bench`: measurements of servers and of grammar engines."""

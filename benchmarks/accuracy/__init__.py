@@ -1,0 +1,1 @@
+"""`strictcall bench accuracy`: cases, a journal of replies, their scores, and the figures."""

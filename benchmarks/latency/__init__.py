@@ -1,0 +1,1 @@
+"""`strictcall bench latency`: workloads, a plan of turns, the run, and its figures."""

@@ -1,0 +1,69 @@
+"""What a report holds, in no format."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from strictcall.benchmarks.intervals import Estimate
+
+Cell = str | int | float | Estimate | None
+
+
+@dataclass
+class Table:
+    """Each row maps a column's heading to its cell."""
+
+    title: str
+    rows: list[dict[str, Cell]]
+    note: str = ""
+    in_terminal: bool = True
+
+    @property
+    def headings(self) -> list[str]:
+        return list(dict.fromkeys(heading for row in self.rows for heading in row))
+
+
+@dataclass
+class Bars:
+    """For each series, such as a target, a bar in each group."""
+
+    title: str
+    unit: str
+    series: dict[str, dict[str, Estimate]]
+    logarithmic: bool = False
+
+
+@dataclass
+class Curves:
+    """For each series, labelled points."""
+
+    title: str
+    x_unit: str
+    y_unit: str
+    series: dict[str, list[tuple[str, float, Estimate]]]
+
+
+@dataclass
+class Report:
+    benchmark: str
+    method: list[str]
+    settings: dict[str, Any]
+    tables: list[Table]
+    plots: list[Bars | Curves]
+    raw: dict[str, Any]
+    stopped: str | None = None
+    packages: list[str] = field(default_factory=list)
+
+
+def spell(cell: Cell) -> tuple[str, str]:
+    """A cell's text, and that of its interval."""
+    if isinstance(cell, Estimate):
+        return number(cell.value), f"{number(cell.low)}–{number(cell.high)}" if math.isfinite(cell.value) else ""
+    return "" if cell is None else cell if isinstance(cell, str) else number(cell), ""
+
+
+def number(value: float) -> str:
+    if not math.isfinite(value):
+        return "∞" if math.isinf(value) else "?"
+    decimals = 0 if isinstance(value, int) or not value else max(0, 2 - math.floor(math.log10(abs(value))))
+    return f"{value:,.{min(decimals, 4)}f}"

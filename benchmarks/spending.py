@@ -1,0 +1,55 @@
+"""What a run may spend on paid targets."""
+
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from rich.prompt import Confirm
+
+from strictcall.benchmarks.reply import Reply
+from strictcall.benchmarks.report.terminal import say
+from strictcall.benchmarks.request import Request
+from strictcall.benchmarks.targets import Target
+from strictcall.server.errors import CommandError
+
+BYTES_A_TOKEN = 3  # Low for English and JSON, so that estimates are high.
+
+
+class CapReached(Exception):
+    pass
+
+
+def input_tokens(request: Request) -> int:
+    return len(request.model_dump_json(exclude_none=True).encode()) // BYTES_A_TOKEN
+
+
+@dataclass
+class Budget:
+    """Input and output tokens, over all paid targets. A request counts at its most until its usage is known."""
+
+    cap: int
+    spent: int = 0
+
+    def reserve(self, request: Request) -> int:
+        most = input_tokens(request) + (request.max_tokens or 0)
+        if self.spent + most > self.cap:
+            raise CapReached(f"the next request could pass the cap of {self.cap:,} paid tokens (--max-paid-tokens)")
+        self.spent += most
+        return most
+
+    def settle(self, reserved: int, reply: Reply) -> None:
+        if reply.outcome not in ("timed out", "error") and reply.input_tokens and reply.output_tokens is not None:
+            self.spent += reply.input_tokens + reply.output_tokens - reserved
+
+
+def state_cost(plans: Iterable[tuple[Target, list[Request]]], cap: int, agreed: bool) -> None:
+    paid = [(target, requests) for target, requests in plans if target.paid and requests]
+    for target, requests in paid:
+        say(
+            f"{target.name} is paid: {len(requests):,} requests, about {sum(map(input_tokens, requests)):,} input "
+            f"tokens and at most {sum(each.max_tokens or 0 for each in requests):,} output tokens."
+        )
+    if paid:
+        say(f"The run stops at {cap:,} paid tokens (--max-paid-tokens).")
+        if not agreed and not (sys.stdin.isatty() and Confirm.ask("Go on?", default=False)):
+            raise CommandError("nothing was sent. To agree beforehand, add --yes")
