@@ -10,9 +10,8 @@ from strictcall.server.errors import ApiError
 from strictcall.server.mcp.config_file import Command, Remote, sendable
 from strictcall.server.mcp.request import McpServer
 from strictcall.server.mcp.settings import McpSettings
-from strictcall.server.mcp.urls import lies_under, parse_url
+from strictcall.server.mcp.urls import BY_NAME, lies_under, parse_url
 
-BY_NAME = "mcp://"
 SECRET_NAME = re.compile("auth|credential|key|pass|secret|token", re.IGNORECASE)
 SHORTEST_SECRET = 8  # Masking a value such as "true" would garble results.
 

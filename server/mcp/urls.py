@@ -4,6 +4,9 @@ from urllib.parse import unquote
 
 import httpx2
 
+BY_NAME = "mcp://"
+"""Followed by the name of one of the operator's servers."""
+
 
 def parse_url(text: str) -> httpx2.URL:
     """As the HTTP client will read it. The `ValueError` does not quote it, since it may hold credentials."""
@@ -28,7 +31,7 @@ def lies_under(url: httpx2.URL, base: httpx2.URL) -> bool:
 def public_url(text: str) -> str:
     """For an echo or a store: the origin alone, as any other part may hold a credential."""
     try:
-        url = httpx2.URL(text)
-    except (httpx2.InvalidURL, ValueError):
-        return ""
+        url = parse_url(text)
+    except ValueError:
+        return text if text.startswith(BY_NAME) else ""
     return f"{url.scheme}://{url.netloc.decode()}"
