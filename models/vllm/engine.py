@@ -64,6 +64,7 @@ class VllmEngine:
             parameters = SamplingParams(
                 temperature=0 if is_greedy else sampling.temperature,
                 top_p=sampling.top_p or 1,
+                top_k=min(sampling.top_k or 0, self._llm.model_config.get_vocab_size()),  # It is sent in 64 bits.
                 seed=sampling.seed,
                 presence_penalty=sampling.presence_penalty,
                 frequency_penalty=sampling.frequency_penalty,

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, fields, replace
 from typing import Any, get_args
 
-from strictcall.grammars import Description, SchemaOptions
+from strictcall.grammars import Description, Encoding, SchemaOptions
 from strictcall.models.conversation import Sampling
 
 KEY = "strictcall"
@@ -31,7 +31,7 @@ class Order:
         return json.loads(text, object_hook=_untagged)
 
 
-_KINDS = {kind.__name__: kind for kind in (Order, Sampling, SchemaOptions, *get_args(Description))}
+_KINDS = {kind.__name__: kind for kind in (Order, Sampling, SchemaOptions, *get_args(Description | Encoding))}
 
 
 def _tagged(part: Any) -> dict[str, list[Any]]:

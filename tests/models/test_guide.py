@@ -9,7 +9,17 @@ from matching import MARKER, STOP, after, allowed, small_compiler, small_vocabul
 from scripted import scripted_model
 from turns import LAMP, NOTE, asking
 
-from strictcall.grammars import Choice, FreeText, Schema, Text, Token
+from strictcall.grammars import (
+    BareLiterals,
+    Choice,
+    FreeText,
+    Pairs,
+    PythonLiterals,
+    Schema,
+    SchemaOptions,
+    Text,
+    Token,
+)
 from strictcall.models.conversation import ResponseFormat, Sampling
 from strictcall.models.errors import DeadEnd, EngineFault
 from strictcall.models.lookahead import shortest_run, take_forced_run
@@ -34,6 +44,14 @@ def test_an_order_arrives_as_it_was_sent():
     conversation = asking("Hi", LAMP, NOTE, response_format=ResponseFormat({"const": {"Text": ["é\n"]}}))
     job = scripted_model().prepare(conversation, Sampling(seed=2**63 - 1, stop=("a",), ignore_eos=True)).job
     order = Order(job.grammar, job.sampling, job.voluntary_token, (1, 2))
+    assert Order.from_json(order.to_json()) == order
+
+
+@pytest.mark.parametrize(
+    "encoding", [Pairs("<k>", "<v>", "</v>", python_words=True), PythonLiterals(), BareLiterals("|")]
+)
+def test_an_order_keeps_its_encoding(encoding):
+    order = Order(Schema.of({"type": "object"}, SchemaOptions(encoding=encoding)), Sampling())
     assert Order.from_json(order.to_json()) == order
 
 
