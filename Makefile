@@ -1,5 +1,6 @@
 # make serve [MODEL=name-or-folder] [ARGS='--port 9000']    make test [ARGS='-k name']    make lint    make clean
 # make test-vllm runs real vLLM on a CPU, in .venv-vllm. Its parts are test-vllm-cpu and test-vllm-pinned.
+# make test-clients runs real clients, each installed apart in .venv-clients. It needs npm.
 
 MODEL ?= ibm-granite/granite-4.0-350m
 VENV ?= .venv
@@ -18,15 +19,24 @@ VLLM_INSTALL := $(VLLM_VENV)/bin/python -m pip install --disable-pip-version-che
 # Its gigabytes of Python are compiled only as they are imported, so that must be kept for the next process.
 VLLM_PYTEST := PYTHONDONTWRITEBYTECODE= $(VLLM_VENV)/bin/pytest --engine vllm
 VLLM_SHORT_TESTS := tests/models/test_engines.py tests/on_vllm/test_faults.py tests/on_vllm/test_flags.py
-VLLM_TESTS := tests/models/test_engines.py tests/models/test_real_models.py tests/server/test_real_model.py tests/on_vllm
+# Those that start a vLLM of their own come first, before the shared ones take up memory.
+VLLM_TESTS := tests/on_vllm/test_modes.py tests/on_vllm/test_process.py $(VLLM_SHORT_TESTS)
+VLLM_TESTS += tests/models/test_real_models.py tests/server/test_real_model.py
 
-.PHONY: serve test test-vllm test-vllm-cpu test-vllm-pinned test-vllm-short lint clean
+CLIENTS := .venv-clients
+CLIENT_NEEDS := $(wildcard tests/clients/*/requirements.txt tests/clients/*/package.json)
+CLIENT_TESTS := tests/clients
+
+.PHONY: serve test test-clients test-vllm test-vllm-cpu test-vllm-pinned test-vllm-short lint clean
 
 serve: $(VENV)/has-runtime $(LINKS)
 	@$(BIN)/strictcall serve $(MODEL) $(ARGS)
 
 test: $(VENV)/has-dev $(LINKS)
 	$(BIN)/pytest $(ARGS)
+
+test-clients: $(VENV)/has-dev $(LINKS) $(CLIENT_NEEDS:tests/clients/%=$(CLIENTS)/%)
+	TEST_CLIENTS=$(CLIENTS) $(BIN)/pytest -o 'pythonpath=tests tests/server' $(CLIENT_TESTS) $(ARGS)
 
 test-vllm: test-vllm-cpu test-vllm-pinned
 
@@ -45,7 +55,7 @@ lint: $(VENV)/has-dev $(LINKS)
 	$(BIN)/mypy $(addprefix --package strictcall.,$(FOLDERS))
 
 clean:
-	rm -rf $(VENV) $(VLLM_VENV) build dist *.egg-info .mypy_cache .pytest_cache .ruff_cache
+	rm -rf $(VENV) $(VLLM_VENV) $(CLIENTS) build dist *.egg-info .mypy_cache .pytest_cache .ruff_cache
 
 # On Linux, PyPI's torch brings gigabytes of CUDA. Without an NVIDIA GPU, take a wheel that pip is set up to find
 # locally, or else PyTorch's CPU build. If neither is to be had, the next step takes PyPI's, which also runs on a CPU.
@@ -70,6 +80,15 @@ $(VENV)/has-dev: $(VENV)/has-runtime
 $(LINKS): $(VENV)/has-runtime
 	$(INSTALL) --quiet --no-deps $(EDITABLE) .
 	@rm -f build/links-* && touch $@
+
+$(CLIENTS)/%/requirements.txt: tests/clients/%/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --disable-pip-version-check --quiet --no-compile --requirement $<
+	@cp $< $@
+
+$(CLIENTS)/%/package.json: tests/clients/%/package.json
+	@mkdir -p $(@D) && cp $< $@
+	npm install --prefix $(@D) --no-audit --no-fund || (rm $@ && false)
 
 $(VLLM_VENV)/has-vllm: tests/on_vllm/install.py
 	$(PYTHON) -m venv $(VLLM_VENV)
