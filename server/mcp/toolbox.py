@@ -11,7 +11,7 @@ from strictcall.models.conversation import Conversation, Tool
 from strictcall.models.errors import BadRequest
 from strictcall.server.body import check_limit
 from strictcall.server.errors import ApiError
-from strictcall.server.mcp.connection import Connection, ServerFault
+from strictcall.server.mcp.connection import Connection, ListingFailed
 from strictcall.server.mcp.events import Listing, Result
 from strictcall.server.mcp.request import McpCall, McpServer, McpTool, name_for_model
 from strictcall.server.mcp.targets import find_target
@@ -54,8 +54,8 @@ class Toolbox:
 
     async def _list(self, server: McpServer) -> Listing:
         try:
-            tools = await self._connections[server.label].list_tools(self._settings.max_tools)
-        except ServerFault as fault:
+            tools = await self._connections[server.label].list_tools()
+        except ListingFailed as fault:
             message = f"The tools of MCP server {server.label!r} could not be listed: {fault}"
             raise ApiError(message, server.param, status=424, code="mcp_listing_failed") from None
         return Listing(server.label, tuple(filter(server.offers, tools)))
