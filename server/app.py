@@ -11,8 +11,10 @@ from starlette.requests import ClientDisconnect
 from strictcall.models.errors import BadRequest
 from strictcall.models.model import Model
 from strictcall.server.access import AccessControl
+from strictcall.server.anthropic.routes import anthropic_routes
 from strictcall.server.errors import ApiError
 from strictcall.server.gateway import Gateway
+from strictcall.server.gemini.routes import gemini_routes
 from strictcall.server.listing import listing_routes
 from strictcall.server.openai.routes import openai_routes
 from strictcall.server.replies import failure, internal_error, json_response
@@ -40,6 +42,9 @@ def create_app(model: Model, settings: Settings) -> FastAPI:
     # FastAPI's docs pages would load scripts from a CDN.
     app = FastAPI(openapi_url=None, redirect_slashes=False, lifespan=lifespan)
     app.include_router(openai_routes(gateway, settings))
+    app.include_router(anthropic_routes(gateway, settings))
+    for version in ("/v1", "/v1beta"):
+        app.include_router(gemini_routes(gateway, settings), prefix=version)
     app.include_router(listing_routes(model.name, model.context_length))
 
     @app.api_route("/health", methods=["GET", "HEAD"])

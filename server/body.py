@@ -1,9 +1,9 @@
 """From a request's body to a typed object, for any API."""
 
-from collections.abc import Mapping
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from starlette.requests import Request
 
 from strictcall.server.errors import ApiError, param_at
@@ -11,6 +11,9 @@ from strictcall.server.jsontext import parse_json
 from strictcall.server.settings import Limits
 
 Body = TypeVar("Body", bound=BaseModel)
+Item = TypeVar("Item")
+Items = Annotated[list[Item], Field(fail_fast=True)]
+"""A list whose first bad item ends the check, so that a body cannot make a million errors."""
 
 
 class Fields(BaseModel):
@@ -54,6 +57,12 @@ def parse_body(body: bytes, shape: type[Body], limits: Limits, list_limits: Mapp
     # Pydantic's own words for the first would name our classes.
     reason = "Input should be an object" if error["type"] == "model_type" else error["msg"]
     raise ApiError(f"Invalid '{param or 'body'}': {reason.removeprefix('Value error, ')}.", param, code="invalid_value")
+
+
+def check_stops(stops: Sequence[str], limits: Limits, param: str) -> None:
+    check_limit(len(stops), limits, "max_stops", param)
+    for index, stop in enumerate(stops):
+        check_limit(len(stop), limits, "max_stop_length", f"{param}[{index}]")
 
 
 def check_limit(amount: int, limits: Limits, name: str, param: str) -> None:

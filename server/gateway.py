@@ -1,5 +1,6 @@
 """The one way from any API to the model, so that what holds for a caller holds alike in all of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from strictcall.models.conversation import Conversation, Sampling
@@ -25,5 +26,8 @@ class Gateway:
     def prepare(self, caller: Caller, conversation: Conversation, sampling: Sampling) -> Turn:
         return self._model.prepare(conversation, sampling, caller.name)
 
+    def prepare_text(self, caller: Caller, prompt: str | Sequence[int], sampling: Sampling) -> Turn:
+        return self._model.prepare_text(prompt, sampling, caller.name)
+
     def count_tokens(self, caller: Caller, conversation: Conversation) -> int:
-        return self._model.count_tokens(conversation)
+        return self._model.count_tokens(conversation, caller.name)

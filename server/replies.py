@@ -102,10 +102,14 @@ class EventStream(StreamingResponse):
     """
 
     def __init__(
-        self, frames: AsyncGenerator[str, None], quiet_seconds: float, keep_alive: Callable[[], str] = lambda: ":\n\n"
+        self,
+        frames: AsyncGenerator[str, None],
+        quiet_seconds: float,
+        keep_alive: Callable[[], str] = lambda: ":\n\n",
+        media_type: str = "text/event-stream",
     ) -> None:
         headers = {"cache-control": "no-cache", "x-accel-buffering": "no"}
-        super().__init__(frames, media_type="text/event-stream", headers=headers)
+        super().__init__(frames, media_type=media_type, headers=headers)
         self.frames, self.quiet_seconds, self.keep_alive = frames, quiet_seconds, keep_alive
         self.last_sent = time.monotonic()
 

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic.alias_generators import to_snake
 
 from strictcall.models.conversation import ResponseFormat, Tool
-from strictcall.server.check.gemini import from_gemini
+from strictcall.server.gemini.schemas import from_gemini
 
 Fields = dict[str, Any]
 

@@ -32,3 +32,11 @@ def thinker():
     """The same with a model that can reason."""
     with serving(scripted_model("Hi", tokenizer=SMOLLM3)) as running:
         yield running
+
+
+@pytest.fixture
+def conversations(server, monkeypatch):
+    """What the APIs ask of `server`'s model."""
+    asked, prepare = [], server.model.prepare
+    monkeypatch.setattr(server.model, "prepare", lambda *request: asked.append(request[0]) or prepare(*request))
+    return asked

@@ -15,7 +15,7 @@ def from_gemini(schema: Any) -> Any:
         return schema
     result: dict[str, Any] = {}
     for field, value in schema.items():
-        keyword = field if field.startswith("$") else to_camel(field)
+        keyword = to_camel(field) if "_" in field else field
         match keyword, value:
             case (_, None) | ("type", "TYPE_UNSPECIFIED"):
                 pass
@@ -34,6 +34,9 @@ def from_gemini(schema: Any) -> Any:
                 result[keyword] = unquote(value) if keyword in COUNTS else value
     if result.get("type") in ("integer", "number", "boolean") and isinstance(result.get("enum"), list):
         result["enum"] = [unquote(value) for value in result["enum"]]
+    order, properties = result.pop("propertyOrdering", None), result.get("properties")
+    if isinstance(order, list) and isinstance(properties, dict):
+        result["properties"] = {name: properties[name] for name in map(str, order) if name in properties} | properties
     return result
 
 

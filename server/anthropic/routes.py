@@ -1,0 +1,74 @@
+"""The routes under /v1/messages."""
+
+import re
+
+from fastapi import APIRouter, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from strictcall.models.conversation import Conversation
+from strictcall.models.turn import Turn
+from strictcall.server.access import Caller, caller_of
+from strictcall.server.anthropic.reply import PING, ReplyWriter, fold_events, frame_events
+from strictcall.server.anthropic.request import MessagesRequest, Prompt
+from strictcall.server.anthropic.translation import refuse_prefill, to_conversation, to_mcp_servers, to_sampling
+from strictcall.server.body import check_stops, parse_body, read_body
+from strictcall.server.gateway import Gateway
+from strictcall.server.mcp.loop import Loop, with_mcp_tools
+from strictcall.server.mcp.request import McpRequest, McpServer
+from strictcall.server.replies import EventStream, json_response, merge_choices, whole_reply
+from strictcall.server.settings import Settings
+
+LIST_LIMITS = {"messages": "max_messages", "tools": "max_tools", "stop_sequences": "max_stops"}
+
+
+def anthropic_routes(gateway: Gateway, settings: Settings) -> APIRouter:
+    router = APIRouter(prefix="/v1/messages")
+
+    def read_request(body: bytes) -> tuple[MessagesRequest, Conversation, tuple[McpServer, ...]]:
+        asked = parse_body(body, MessagesRequest, settings, LIST_LIMITS)
+        check_stops(asked.stop_sequences, settings, "stop_sequences")
+        refuse_prefill(conversation := to_conversation(asked))
+        return asked, conversation, to_mcp_servers(asked)
+
+    async def admit(caller: Caller, body: bytes) -> tuple[MessagesRequest, Turn | Loop]:
+        """Everything that can refuse a request, so that it happens before a stream's 200."""
+        asked, conversation, servers = await run_in_threadpool(read_request, body)
+        if servers:
+            mcp = McpRequest(servers)
+            return asked, await Loop.start(gateway, settings, caller, conversation, to_sampling(asked), mcp)
+        return asked, await run_in_threadpool(gateway.prepare, caller, conversation, to_sampling(asked))
+
+    @router.post("")
+    async def create_message(request: Request) -> Response:
+        asked, turn = await admit(caller_of(request), await read_body(request, settings))
+        writer = new_writer(asked, ",".join(request.headers.getlist("anthropic-beta")), gateway)
+        events = writer.write(merge_choices([turn.stream()]), turn.prompt_tokens)
+        if asked.stream:
+            return EventStream(frame_events(events), settings.keep_alive_seconds, lambda: PING)
+        return await whole_reply(request, fold_events(events))
+
+    def read_prompt(body: bytes) -> tuple[Conversation, tuple[McpServer, ...]]:
+        prompt = parse_body(body, Prompt, settings, LIST_LIMITS)
+        return to_conversation(prompt), to_mcp_servers(prompt)
+
+    @router.post("/count_tokens")
+    async def count_tokens(request: Request) -> Response:
+        conversation, servers = await run_in_threadpool(read_prompt, await read_body(request, settings))
+        if servers:
+            conversation = await with_mcp_tools(conversation, servers, settings)
+        tokens = await run_in_threadpool(gateway.count_tokens, caller_of(request), conversation)
+        return json_response({"input_tokens": tokens})
+
+    return router
+
+
+def new_writer(asked: MessagesRequest, betas: str, gateway: Gateway) -> ReplyWriter:
+    eager_flags = (True, None) if "fine-grained-tool-streaming" in betas else (True,)
+    return ReplyWriter(
+        gateway.model_name,
+        gateway.context_length,
+        asked.max_tokens,
+        shows_thinking=asked.thinking.display != "omitted",
+        shows_listings=bool(re.search("mcp-client-(?!2025)", betas)),  # older clients fail on a block they do not know
+        eager_tools={tool.name for tool in asked.tools if tool.eager_input_streaming in eager_flags},
+    )
