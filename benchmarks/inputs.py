@@ -12,8 +12,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from strictcall.server.check.command import printable
-from strictcall.server.errors import ApiError, CommandError, param_at
+from strictcall.server.errors import ApiError, CommandError, param_at, printable
 from strictcall.server.jsontext import parse_json
 
 T = TypeVar("T")

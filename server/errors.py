@@ -30,3 +30,10 @@ class ApiError(Exception):
 def param_at(path: Iterable[str | int]) -> str | None:
     """`("tools", 1, "function")` is `tools[1].function`, and the whole request is None."""
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".") or None
+
+
+def printable(line: str) -> str:
+    """Names come from the file: they must not forge a line, steer the terminal, or fail in its encoding."""
+    line = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+    encoding = sys.stdout.encoding or "utf-8"
+    return line.encode(encoding, "backslashreplace").decode(encoding)

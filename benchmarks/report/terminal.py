@@ -10,7 +10,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.text import Text
 
 from strictcall.benchmarks.report.contents import Cell, Table, spell
-from strictcall.server.check.command import printable
+from strictcall.server.errors import printable
 
 REMARKS = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 

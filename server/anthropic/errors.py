@@ -10,8 +10,12 @@ TYPES = {
     413: "request_too_large",
     429: "rate_limit_error",
 }
+NO_THREADS = "thread_unsupported_request"  # told this, the SDK's tool runner goes on without a thread
 
 
 def error_body(error: ApiError) -> Json:
     kind = TYPES.get(error.status, "api_error" if error.status >= 500 else "invalid_request_error")
-    return {"type": "error", "error": {"type": kind, "message": error.with_place()}, "request_id": None}
+    fields: Json = {"type": kind, "message": error.with_place()}
+    if error.code == NO_THREADS:
+        fields["details"] = {"error_code": NO_THREADS}
+    return {"type": "error", "error": fields, "request_id": None}

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
 from strictcall.server.anthropic.blocks import AnyMessage, TextBlocks
+from strictcall.server.anthropic.errors import NO_THREADS
 from strictcall.server.body import Fields, Items
 from strictcall.server.errors import ApiError
 
@@ -96,7 +97,7 @@ class Prompt(Fields):
     @field_validator("thread")
     @classmethod
     def _is_not_kept(cls, _: Any) -> None:
-        raise ApiError("'thread' is not supported. Send all messages.", "thread", code="unsupported_parameter")
+        raise ApiError("This server keeps no threads. Send all messages, and no 'thread'.", "thread", code=NO_THREADS)
 
 
 class MessagesRequest(Prompt):

@@ -14,7 +14,7 @@ from strictcall.models.conversation import Conversation, Tool
 from strictcall.models.errors import BadRequest
 from strictcall.models.turn_grammar import arguments_schema, callable_tools, reply_schema
 from strictcall.server.check.documents import Skipped, Subject, UnknownShape, find_subjects
-from strictcall.server.errors import ApiError, CommandError
+from strictcall.server.errors import ApiError, CommandError, printable
 from strictcall.server.jsontext import parse_json
 
 
@@ -97,10 +97,3 @@ def report(verdicts: list[Verdict]) -> None:
         print(printable(f"{verdict.name:<{width}}  {verdict.outcome:<8}  {took:>10}  {verdict.detail}".rstrip()))
     counts = Counter(verdict.outcome for verdict in verdicts)
     print(", ".join(f"{count} {outcome}" for outcome, count in sorted(counts.items())))
-
-
-def printable(line: str) -> str:
-    """Names come from the file: they must not forge a line, steer the terminal, or fail in its encoding."""
-    line = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
-    encoding = sys.stdout.encoding or "utf-8"
-    return line.encode(encoding, "backslashreplace").decode(encoding)
