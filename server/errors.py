@@ -1,5 +1,6 @@
 """Errors in no vendor's shape. Each API writes an `ApiError` in its own."""
 
+import sys
 from collections.abc import Iterable, Mapping
 
 
@@ -33,7 +34,7 @@ def param_at(path: Iterable[str | int]) -> str | None:
 
 
 def printable(line: str) -> str:
-    """Names come from the file: they must not forge a line, steer the terminal, or fail in its encoding."""
+    """Names come from users: they must not forge a line, steer the terminal, or fail in its encoding."""
     line = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
     encoding = sys.stdout.encoding or "utf-8"
     return line.encode(encoding, "backslashreplace").decode(encoding)

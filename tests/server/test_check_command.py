@@ -8,8 +8,8 @@ from serving import HELLO, closed, json_format, tool
 
 from strictcall.models.conversation import ResponseFormat, Tool
 from strictcall.server.check.documents import Skipped, find_subjects
-from strictcall.server.check.gemini import from_gemini
 from strictcall.server.cli import main
+from strictcall.server.gemini.schemas import from_gemini
 
 SCHEMA = closed(cityName={"type": "string"})
 UPPER = SCHEMA | {"type": "OBJECT", "properties": {"cityName": {"type": "STRING"}}}
