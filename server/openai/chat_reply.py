@@ -3,8 +3,9 @@
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from itertools import groupby
 
 from strictcall.models.events import (
     CallArguments,
@@ -24,10 +25,11 @@ from strictcall.server.openai.errors import error_body
 from strictcall.server.replies import ChoiceEvents, data_frame
 
 Chunks = AsyncGenerator[Json, None]
+PAYLOADS = {"function": "arguments", "custom": "input"}
 
 
 async def write_chunks(events: ChoiceEvents, chat: ChatRequest, model_name: str) -> Chunks:
-    with_usage = chat.stream_options.include_usage or not chat.stream
+    with_usage = chat.wants_usage
     head = {
         "id": f"chatcmpl-{secrets.token_hex(12)}",
         "object": "chat.completion.chunk",
@@ -38,7 +40,7 @@ async def write_chunks(events: ChoiceEvents, chat: ChatRequest, model_name: str)
     def chunk(index: int, fields: Json) -> Json:
         return head | {"choices": [{"index": index, "delta": {}, "logprobs": None, "finish_reason": None} | fields]}
 
-    usages = []
+    usages, calls = [], defaultdict(lambda: CallWriter(chat))
     async with aclosing(events):
         for index in range(chat.n):
             yield chunk(
@@ -47,13 +49,32 @@ async def write_chunks(events: ChoiceEvents, chat: ChatRequest, model_name: str)
         async for index, event in events:
             if isinstance(event, Finish):
                 usages.append(event.usage)
-            if fields := write_event(event):
+            if fields := write_event(event, calls[index]):
                 yield chunk(index, fields)
     if with_usage:
         yield head | {"choices": [], "usage": write_usage(usages)}
 
 
-def write_event(event: Event) -> Json | None:
+class CallWriter:
+    """The calls of one choice, as function calls, custom calls or the legacy `function_call`."""
+
+    def __init__(self, chat: ChatRequest) -> None:
+        self._is_legacy, self._custom_names, self._kind = bool(chat.functions), chat.custom_names, "function"
+        self.finish_reason = "function_call" if self._is_legacy else "tool_calls"
+
+    def start(self, index: int, name: str) -> Json:
+        self._kind = "custom" if name in self._custom_names else "function"
+        head = {"index": index, "id": f"call_{secrets.token_hex(12)}", "type": self._kind}
+        return self._delta(head, {"name": name, PAYLOADS[self._kind]: ""})
+
+    def add(self, index: int, text: str) -> Json:
+        return self._delta({"index": index}, {PAYLOADS[self._kind]: text})
+
+    def _delta(self, head: Json, call: Json) -> Json:
+        return {"function_call": call} if self._is_legacy else {"tool_calls": [head | {self._kind: call}]}
+
+
+def write_event(event: Event, calls: CallWriter) -> Json | None:
     """The fields that an event sets in its chunk's choice. Clients join repeated strings, so none is sent twice."""
     match event:
         case Reasoning(text):
@@ -61,14 +82,13 @@ def write_event(event: Event) -> Json | None:
         case Content(text):
             return {"delta": {"content": text}}
         case CallStart(index, name):
-            call = {"index": index, "id": f"call_{secrets.token_hex(12)}", "type": "function"}
-            return {"delta": {"tool_calls": [call | {"function": {"name": name, "arguments": ""}}]}}
+            return {"delta": calls.start(index, name)}
         case CallArguments(index, text):
-            return {"delta": {"tool_calls": [{"index": index, "function": {"arguments": text}}]}}
+            return {"delta": calls.add(index, text)}
         case Logprobs(tokens):
             return {"logprobs": write_logprobs(*tokens)}
         case Finish(reason):
-            return {"finish_reason": reason}
+            return {"finish_reason": calls.finish_reason if reason == "tool_calls" else reason}
     return None
 
 
@@ -80,14 +100,16 @@ def write_logprobs(*tokens: Logprob) -> Json:
     return {"content": content, "refusal": None}
 
 
-def write_usage(choices: list[Usage]) -> Json:
-    """The choices share one prompt. What one of them computed and the others reused was not cached."""
-    prompt, completion = choices[0].prompt_tokens, sum(usage.completion_tokens for usage in choices)
+def write_usage(*prompts: list[Usage]) -> Json:
+    """Each list has the choices of one prompt. What one of them computed and the others reused was not cached."""
+    choices = [usage for usages in prompts for usage in usages]
+    prompt, completion = sum(usages[0].prompt_tokens for usages in prompts), sum(u.completion_tokens for u in choices)
+    cached = sum(min(usage.cached_tokens for usage in usages) for usages in prompts)
     return {
         "prompt_tokens": prompt,
         "completion_tokens": completion,
         "total_tokens": prompt + completion,
-        "prompt_tokens_details": {"cached_tokens": min(usage.cached_tokens for usage in choices)},
+        "prompt_tokens_details": {"cached_tokens": cached},
         "completion_tokens_details": {"reasoning_tokens": sum(usage.reasoning_tokens for usage in choices)},
     }
 
@@ -103,25 +125,29 @@ async def frame_chunks(chunks: Chunks) -> AsyncGenerator[str, None]:
         yield "data: [DONE]\n\n"
 
 
-async def fold_chunks(chunks: Chunks) -> Json:
+async def fold_chunks(chunks: Chunks, fold: Callable[[list[Json]], Json]) -> Json:
     by_index = defaultdict(list)
     async for chunk in chunks:
         for piece in chunk["choices"]:
             by_index[piece["index"]].append(piece)
-    return chunk | {"object": "chat.completion", "choices": [fold_choice(pieces) for pieces in by_index.values()]}
+    choices = [fold(by_index[index]) for index in sorted(by_index)]
+    return chunk | {"object": chunk["object"].removesuffix(".chunk"), "choices": choices}
 
 
 def fold_choice(pieces: list[Json]) -> Json:
     deltas = [piece["delta"] for piece in pieces]
     content, reasoning = ("".join(delta.get(key, "") for delta in deltas) for key in ("content", "reasoning_content"))
     calls = fold_calls([part for delta in deltas for part in delta.get("tool_calls", ())])
+    legacy = [delta["function_call"] for delta in deltas if "function_call" in delta]
 
     # The specification requires some nulls and forbids others.
-    message: Json = {"role": "assistant", "content": None if calls and not content else content, "refusal": None}
+    message: Json = {"role": "assistant", "content": content or (None if calls or legacy else ""), "refusal": None}
     if reasoning:
         message["reasoning_content"] = reasoning
     if calls:
         message["tool_calls"] = calls
+    if legacy:
+        message["function_call"] = fold_call(legacy, "function")
     scored = [piece["logprobs"] for piece in pieces if piece["logprobs"]]
     logprobs = scored[0] | {"content": [token for part in scored for token in part["content"]]} if scored else None
     last = pieces[-1]
@@ -129,15 +155,13 @@ def fold_choice(pieces: list[Json]) -> Json:
 
 
 def fold_calls(parts: list[Json]) -> list[Json]:
-    arguments = defaultdict(list)
-    for part in parts:
-        arguments[part["index"]].append(part["function"]["arguments"])
-    return [
-        {
-            "id": start["id"],
-            "type": start["type"],
-            "function": start["function"] | {"arguments": "".join(arguments[start["index"]])},
-        }
-        for start in parts
-        if "id" in start
-    ]
+    calls = []
+    for _, same_call in groupby(parts, lambda part: part["index"]):
+        start, *rest = same_call
+        kind = start["type"]
+        calls.append({"id": start["id"], "type": kind, kind: fold_call([part[kind] for part in (start, *rest)], kind)})
+    return calls
+
+
+def fold_call(parts: list[Json], kind: str) -> Json:
+    return parts[0] | {PAYLOADS[kind]: "".join(part[PAYLOADS[kind]] for part in parts)}

@@ -5,35 +5,21 @@ cause and one place.
 """
 
 import json
-from typing import Annotated, Any, Literal, Self
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AliasChoices, BeforeValidator, Field, PositiveInt, field_validator, model_validator
 
 from strictcall.server.body import Fields
-from strictcall.server.errors import ApiError
-
-UNENFORCED = {
-    **dict.fromkeys(["functions", "function_call"], "Use 'tools' and 'tool_choice'."),
-    # How other servers take constraints. To ignore one would return a reply that only seems to obey it.
-    **dict.fromkeys(
-        ["guided_*", "structured_outputs", "structural_tag", "json_schema", "grammar", "regex", "ebnf"],
-        "Use 'response_format' or 'tools'.",
-    ),
-    **dict.fromkeys(["allowed_token_ids", "bad_words"], "Use 'logit_bias'."),
-    **dict.fromkeys(["audio", "web_search_options"], "This server only writes text and calls your tools."),
-}
+from strictcall.server.openai.custom_tools import Grammar
+from strictcall.server.openai.fields import ChoicesRequest, Effort, Texts, choice_as_object
 
 
-class Part(Fields):
-    type: str
-    text: str = Field(validation_alias=AliasChoices("text", "refusal"))
-
-    @field_validator("type")
-    @classmethod
-    def _is_text(cls, kind: str) -> str:
-        if kind not in ("text", "refusal"):
-            raise ValueError(f"this server reads only 'text' parts, not {kind[:40]!r}")
-        return kind
+def check_tag(tagged: Any, *kinds: str) -> None:
+    """In this API an object of type `x` keeps its content in a field `x`."""
+    for kind in kinds:
+        if (tagged.type == kind) != (getattr(tagged, kind) is not None):
+            raise ValueError(f"the type {kind!r}, and no other, needs a field {kind!r}")
 
 
 class CalledFunction(Fields):
@@ -47,39 +33,43 @@ class CalledFunction(Fields):
         return json.dumps(arguments, ensure_ascii=False) if isinstance(arguments, dict) else arguments
 
 
+class CalledCustom(Fields):
+    name: str
+    input: str = ""
+
+
 class ToolCall(Fields):
     id: str = ""
-    type: Literal["function"] = "function"
-    function: CalledFunction
+    type: Literal["function", "custom"] = "function"
+    function: CalledFunction | None = None
+    custom: CalledCustom | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        check_tag(self, "function", "custom")
+        return self
 
 
 class Message(Fields):
-    role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: list[Part] = Field(default_factory=list, fail_fast=True)
+    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
+    content: Texts = Field(default_factory=list)
     refusal: str = ""
     reasoning: str = Field("", validation_alias=AliasChoices("reasoning_content", "reasoning"))
     tool_calls: list[ToolCall] = Field(default_factory=list, fail_fast=True)
     tool_call_id: str = ""
-    function_call: Any = None
+    function_call: CalledFunction | None = None
     audio: Any = None
 
-    @field_validator("content", mode="before")
-    @classmethod
-    def _as_parts(cls, content: Any) -> Any:
-        if not isinstance(content, str | list):
-            raise ValueError("Input should be a string or an array of parts")
-        return [{"type": "text", "text": content}] if isinstance(content, str) else content
-
-    @field_validator("function_call", "audio")
+    @field_validator("audio")
     @classmethod
     def _cannot_be_shown(cls, _: Any) -> None:
-        raise ValueError("a history can hold only text and 'tool_calls'")
+        raise ValueError("a history can hold only text and calls")
 
     @model_validator(mode="after")
     def _fits_its_role(self) -> Self:
-        if self.role != "assistant" and self.tool_calls:
-            raise ValueError("only an assistant's message can have 'tool_calls'")
-        if self.role not in ("assistant", "tool") and "content" not in self.model_fields_set:
+        if self.role != "assistant" and (self.tool_calls or self.function_call):
+            raise ValueError("only an assistant's message can have 'tool_calls' or 'function_call'")
+        if self.role not in ("assistant", "tool", "function") and "content" not in self.model_fields_set:
             raise ValueError(f"a {self.role} message needs 'content'")
         return self
 
@@ -91,11 +81,33 @@ class Function(Fields):
     strict: bool = False
 
 
+class CustomFormat(Fields):
+    type: Literal["text", "grammar"]
+    grammar: Grammar | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        check_tag(self, "grammar")
+        return self
+
+
+class Custom(Fields):
+    name: str
+    description: str = ""
+    format: CustomFormat = CustomFormat(type="text")
+
+
 class Tool(Fields):
     """A tool's definition, or in `tool_choice` its name alone."""
 
-    type: Literal["function"] = "function"
-    function: Function
+    type: Literal["function", "custom"] = "function"
+    function: Function | None = None
+    custom: Custom | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        check_tag(self, "function", "custom")
+        return self
 
 
 class AllowedTools(Fields):
@@ -104,22 +116,19 @@ class AllowedTools(Fields):
 
 
 class ToolChoice(Fields):
-    type: Literal["auto", "required", "none", "function", "allowed_tools"]
+    type: Literal["auto", "required", "none", "function", "custom", "allowed_tools"]
     function: Function | None = None
+    custom: Custom | None = None
     allowed_tools: AllowedTools | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _as_object(cls, choice: Any) -> Any:
-        if isinstance(choice, str) and choice not in ("auto", "required", "none"):
-            raise ValueError("Input should be 'auto', 'required', 'none' or an object")
-        return {"type": choice} if isinstance(choice, str) else choice
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        if (self.type == "function", self.type == "allowed_tools") != (bool(self.function), bool(self.allowed_tools)):
-            raise ValueError("the types 'function' and 'allowed_tools', and no others, need a field of that name")
+        check_tag(self, "function", "custom", "allowed_tools")
         return self
+
+
+def legacy_choice(choice: Any) -> Any:
+    return {"type": "function", "function": choice} if isinstance(choice, dict) else choice_as_object(choice)
 
 
 class JsonSchema(Fields):
@@ -140,53 +149,32 @@ class ResponseFormat(Fields):
         return self
 
 
-class StreamOptions(Fields):
-    include_usage: bool = False
-
-
 class TemplateOptions(Fields):
     enable_thinking: bool | None = None
 
 
-Penalty = Annotated[float, Field(ge=-2, le=2)]
-TokenId = Annotated[int, Field(strict=False, ge=0)]  # a key in JSON, so it comes as a string
-Stops = Annotated[list[str], BeforeValidator(lambda stop: [stop] if isinstance(stop, str) else stop)]
+class ChatRequest(ChoicesRequest):
+    UNSUPPORTED: ClassVar = dict.fromkeys(
+        ["audio", "web_search_options"], "This server only writes text and calls your tools."
+    )
 
-
-class ChatRequest(Fields):
     messages: list[Message] = Field(fail_fast=True)
-    model: str = ""
     modalities: list[Literal["text"]] = Field(default_factory=list, fail_fast=True)
 
     tools: list[Tool] = Field(default_factory=list, fail_fast=True)
-    tool_choice: ToolChoice = ToolChoice(type="auto")
+    tool_choice: Annotated[ToolChoice | None, BeforeValidator(choice_as_object)] = None
     parallel_tool_calls: bool = True
+    functions: list[Function] = Field(default_factory=list, fail_fast=True)
+    function_call: Annotated[ToolChoice | None, BeforeValidator(legacy_choice)] = None
     response_format: ResponseFormat = ResponseFormat(type="text")
-    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] = "none"
+    reasoning_effort: Effort = "none"
     chat_template_kwargs: TemplateOptions = TemplateOptions()
 
-    n: PositiveInt = 1
-    temperature: float = Field(1.0, ge=0, le=2)
-    top_p: float = Field(1.0, ge=0, le=1)
-    seed: int | None = Field(None, ge=-(2**63), lt=2**64)
-    presence_penalty: Penalty = 0.0
-    frequency_penalty: Penalty = 0.0
-    logit_bias: dict[TokenId, Annotated[float, Field(ge=-100, le=100)]] = Field(default_factory=dict, fail_fast=True)
     logprobs: bool = False
     top_logprobs: int = Field(0, ge=0, le=20)
     max_completion_tokens: PositiveInt | None = None
     max_tokens: PositiveInt | None = None
-    stop: Stops = Field(default_factory=list)
-    ignore_eos: bool = False
 
-    stream: bool = False
-    stream_options: StreamOptions = StreamOptions()
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unenforced(cls, data: Any) -> Any:
-        for field, value in data.items() if isinstance(data, dict) else ():
-            advice = UNENFORCED.get("guided_*" if field.startswith("guided_") else field)
-            if advice and value not in (None, []):
-                raise ApiError(f"'{field}' is not supported. {advice}", field, code="unsupported_parameter")
-        return data
+    @cached_property
+    def custom_names(self) -> set[str]:
+        return {tool.custom.name for tool in self.tools if tool.custom}

@@ -1,0 +1,1 @@
+"""The Responses API. Its history is a list of items, and so is its reply."""

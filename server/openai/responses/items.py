@@ -1,0 +1,139 @@
+"""The items of a request's `input`. Each has a `resource`: the form in which it is stored, listed, and read again."""
+
+from typing import Any, ClassVar, Literal
+
+from pydantic import ConfigDict, Field
+
+from strictcall.server.body import Fields
+from strictcall.server.jsontext import Json
+from strictcall.server.openai.fields import Part, Texts, joined
+from strictcall.server.openai.responses.tools import ToolsInItems, echo_tools
+
+
+class Item(Fields):
+    type: str = "message"
+    id: str | None = None
+
+    def resource(self) -> Json:
+        return self.model_dump(exclude_none=True)
+
+
+class Reference(Item):
+    id: str
+
+
+class Message(Item):
+    role: Literal["system", "developer", "user", "assistant"]
+    content: Texts
+
+    def resource(self) -> Json:
+        if self.role == "assistant":
+            parts = [output_text(part.text) for part in self.content]
+        else:
+            parts = [{"type": "input_text", "text": part.text} for part in self.content]
+        return {"type": "message", "id": self.id, "status": "completed", "role": self.role, "content": parts}
+
+
+def output_text(text: str) -> Json:
+    return {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
+
+
+class Reasoning(Item):
+    summary: list[Part] = Field(default_factory=list, fail_fast=True)
+    content: list[Part] = Field(default_factory=list, fail_fast=True)
+
+    def resource(self) -> Json:
+        summary = [{"type": "summary_text", "text": part.text} for part in self.summary]
+        content = [{"type": "reasoning_text", "text": part.text} for part in self.content]
+        return {"type": "reasoning", "id": self.id, "summary": summary, "content": content}
+
+
+class Call(Item):
+    call_id: str
+    name: str
+    namespace: str | None = None
+
+    def resource(self) -> Json:
+        return super().resource() | {"status": "completed"}
+
+
+class FunctionCall(Call):
+    arguments: str
+
+
+class CustomCall(Call):
+    input: str
+
+
+class CallOutput(Item):
+    call_id: str = ""
+    output: Texts
+
+    def resource(self) -> Json:
+        return super().resource() | {"output": joined(self.output), "status": "completed"}
+
+
+class AddedTools(Item):
+    tools: ToolsInItems = Field(fail_fast=True)
+
+    def resource(self) -> Json:
+        return {"type": "additional_tools", "id": self.id, "role": "developer", "tools": echo_tools(self.tools)}
+
+
+class ApprovalRequest(Item):
+    id: str
+    server_label: str
+    name: str
+    arguments: str
+
+
+class ApprovalResponse(Item):
+    approval_request_id: str
+    approve: bool
+    reason: str | None = None
+
+
+class McpCall(Item):
+    server_label: str
+    name: str
+    arguments: str
+    output: str | None = None
+    error: Any = None
+    approval_request_id: str | None = None
+
+
+class Unshown(Item):
+    """A listing, as tools are listed anew for each request, or the trace of a tool that OpenAI's service once ran."""
+
+    model_config = ConfigDict(extra="allow")
+
+    KINDS: ClassVar = (
+        *("mcp_list_tools", "web_search_call", "file_search_call"),
+        *("tool_search_call", "code_interpreter_call", "image_generation_call"),
+    )
+
+
+SHAPES: dict[str, type[Item]] = {
+    "message": Message,
+    "item_reference": Reference,
+    "reasoning": Reasoning,
+    "function_call": FunctionCall,
+    "function_call_output": CallOutput,
+    "custom_tool_call": CustomCall,
+    "custom_tool_call_output": CallOutput,
+    "additional_tools": AddedTools,
+    "tool_search_output": AddedTools,
+    "mcp_call": McpCall,
+    "mcp_approval_request": ApprovalRequest,
+    "mcp_approval_response": ApprovalResponse,
+    **dict.fromkeys(Unshown.KINDS, Unshown),
+}
+
+
+def read_item(data: Any) -> Item:
+    if not isinstance(data, dict):
+        raise ValueError("Input should be an object")
+    kind = data.get("type") or ("item_reference" if "id" in data and "role" not in data else "message")
+    if not isinstance(kind, str) or kind not in SHAPES:
+        raise ValueError(f"this server cannot read items of type {str(kind)[:40]!r}")
+    return SHAPES[kind].model_validate(data)

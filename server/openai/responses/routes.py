@@ -1,0 +1,107 @@
+"""The routes under /v1/responses."""
+
+from contextlib import nullcontext
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, Field
+from starlette.concurrency import run_in_threadpool
+
+from strictcall.models.turn import Turn
+from strictcall.server.access import caller_of
+from strictcall.server.body import parse_body, read_body
+from strictcall.server.errors import ApiError
+from strictcall.server.gateway import Gateway
+from strictcall.server.jsontext import Json, dump_json
+from strictcall.server.mcp.loop import Loop, with_mcp_tools
+from strictcall.server.openai.custom_tools import unwrap_inputs
+from strictcall.server.openai.responses.archive import Archive
+from strictcall.server.openai.responses.ids import new_response_id
+from strictcall.server.openai.responses.output import Output
+from strictcall.server.openai.responses.reply import Reply
+from strictcall.server.openai.responses.request import read_request
+from strictcall.server.openai.responses.translation import Translation
+from strictcall.server.replies import EventStream, json_response, whole_reply
+from strictcall.server.settings import Settings
+from strictcall.server.store.store import Store
+
+
+def responses_routes(gateway: Gateway, settings: Settings, store: Store | None) -> APIRouter:
+    router = APIRouter(prefix="/v1/responses")
+
+    def archive_of(request: Request) -> Archive:
+        return Archive(store, caller_of(request).name)
+
+    async def translate(request: Request) -> Translation:
+        body = await run_in_threadpool(read_request, await read_body(request, settings), settings)
+        earlier = await archive_of(request).items_up_to(body.previous_response_id)
+        sent = await archive_of(request).resolve(body.input, earlier)
+        return await run_in_threadpool(Translation, body, earlier, sent, settings)
+
+    async def admit(request: Request, asked: Translation) -> Turn | Loop:
+        """The last of what can refuse a request, so that it happens before a stream's 200."""
+        what = caller_of(request), asked.conversation, asked.sampling
+        with asked.placing_refusals():
+            if asked.mcp:
+                return await Loop.start(gateway, settings, *what, asked.mcp)
+            return await run_in_threadpool(gateway.prepare, *what)
+
+    @router.post("")
+    async def create(request: Request) -> Response:
+        asked = await translate(request)
+        turn, body, id = await admit(request, asked), asked.request, new_response_id()
+
+        async def save(response: Json) -> None:
+            with turn.forbidding_retries() if isinstance(turn, Loop) else nullcontext():
+                await archive_of(request).save(response, asked.sent, asked.earlier)
+
+        head = {"id": id, "model": gateway.model_name, "store": body.store and store is not None} | body.echo()
+        events = unwrap_inputs(turn.stream(), {entry.name for entry in asked.catalogue.entries if entry.is_custom})
+        reply = Reply(head, events, Output(id, asked.catalogue, bool(body.reasoning.summary)), save)
+        if body.stream:
+            return EventStream(reply.frames(), settings.keep_alive_seconds, reply.in_progress)
+        return await whole_reply(request, reply.whole())
+
+    @router.post("/input_tokens")
+    async def count_tokens(request: Request) -> Response:
+        asked = await translate(request)
+        conversation = asked.conversation
+        if asked.mcp:
+            conversation = await with_mcp_tools(conversation, asked.mcp.servers, settings)
+        with asked.placing_refusals():
+            tokens = await run_in_threadpool(gateway.count_tokens, caller_of(request), conversation)
+        return json_response({"object": "response.input_tokens", "input_tokens": tokens})
+
+    @router.get("/{id}")
+    async def retrieve(request: Request, id: str) -> Response:
+        if request.query_params.get("stream", "").lower() == "true":
+            raise ApiError("A stored response cannot be streamed again.", "stream", code="unsupported_parameter")
+        return json_response(await archive_of(request).response(id))
+
+    @router.delete("/{id}")
+    async def delete(request: Request, id: str) -> Response:
+        await archive_of(request).delete(id)
+        return json_response({"id": id, "object": "response", "deleted": True})
+
+    @router.get("/{id}/input_items")
+    async def list_input_items(request: Request, id: str) -> Response:
+        page = parse_body(dump_json(dict(request.query_params)).encode(), Page, settings, {})
+        return json_response(page.of(await archive_of(request).input_items(id)))
+
+    return router
+
+
+class Page(BaseModel):
+    limit: int = Field(20, ge=1, le=100)
+    order: Literal["asc", "desc"] = "desc"
+    after: str = ""
+
+    def of(self, items: list[Json]) -> Json:
+        items = items if self.order == "asc" else items[::-1]
+        starts = {item["id"]: index + 1 for index, item in enumerate(items)} | {"": 0}
+        if (start := starts.get(self.after)) is None:
+            raise ApiError(f"No input item has the id {self.after[:80]!r}.", "after", code="invalid_value")
+        data = items[start : start + self.limit]
+        first, last = (data[0]["id"], data[-1]["id"]) if data else ("", "")
+        has_more = start + self.limit < len(items)
+        return {"object": "list", "data": data, "first_id": first, "last_id": last, "has_more": has_more}
