@@ -16,9 +16,11 @@ from strictcall.server.errors import ApiError
 from strictcall.server.gateway import Gateway
 from strictcall.server.gemini.routes import gemini_routes
 from strictcall.server.listing import listing_routes
+from strictcall.server.openai.responses.routes import responses_routes
 from strictcall.server.openai.routes import openai_routes
 from strictcall.server.replies import failure, internal_error, json_response
 from strictcall.server.settings import Settings
+from strictcall.server.store.store import Store
 from strictcall.server.vendors import error_response, vendor_of
 
 MAIN_ROUTES = {
@@ -31,6 +33,8 @@ MAIN_ROUTES = {
 def create_app(model: Model, settings: Settings) -> FastAPI:
     gateway = Gateway(model)
     parts: list[AbstractAsyncContextManager[object]] = []  # open while the server runs
+    if store := Store.open(settings):
+        parts.append(store.running())
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -45,6 +49,7 @@ def create_app(model: Model, settings: Settings) -> FastAPI:
     app.include_router(anthropic_routes(gateway, settings))
     for version in ("/v1", "/v1beta"):
         app.include_router(gemini_routes(gateway, settings), prefix=version)
+    app.include_router(responses_routes(gateway, settings, store))
     app.include_router(listing_routes(model.name, model.context_length))
 
     @app.api_route("/health", methods=["GET", "HEAD"])

@@ -20,6 +20,7 @@ from strictcall.models.settings import ModelSettings
 from strictcall.server.jsontext import MAX_NESTING, MAX_VALUES
 from strictcall.server.mcp.settings import McpSettings
 from strictcall.server.section import Names, Section
+from strictcall.server.store.settings import Storage
 
 
 class Access(Section):
@@ -139,7 +140,7 @@ class Limits(Section):
     """Identical tool calls in one reply."""
 
 
-class Settings(BaseSettings, McpSettings, Limits, Loading, Access):
+class Settings(BaseSettings, Storage, McpSettings, Limits, Loading, Access):
     """Serve a model over OpenAI's, Anthropic's and Gemini's APIs. Each flag is also a variable: STRICTCALL_API_KEY."""
 
     model_config = SettingsConfigDict(

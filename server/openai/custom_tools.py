@@ -28,7 +28,8 @@ class Grammar(Fields):
         """Lark's regular expressions are Rust's and match whole, as OpenAI's do. A bare slash would end one."""
         if self.syntax == "lark":
             return self.definition
-        return "start: /" + re.sub(r"\\.|/", lambda found: r"\/" if found[0] == "/" else found[0], self.definition) + "/"
+        escaped = re.sub(r"\\.|/", lambda found: r"\/" if found[0] == "/" else found[0], self.definition)
+        return f"start: /{escaped}/"
 
 
 def custom_tool(name: str, description: str, grammar: Grammar | None) -> Tool:

@@ -10,11 +10,11 @@ from strictcall.models.turn import Turn
 from strictcall.server.access import Caller, caller_of
 from strictcall.server.body import read_body
 from strictcall.server.gateway import Gateway
+from strictcall.server.jsontext import Json
+from strictcall.server.openai import completions
 from strictcall.server.openai.chat_reply import Chunks, fold_choice, fold_chunks, frame_chunks, write_chunks
 from strictcall.server.openai.chat_request import ChatRequest
 from strictcall.server.openai.chat_translation import read_request, to_api_error, to_conversation, to_sampling
-from strictcall.server.jsontext import Json
-from strictcall.server.openai import completions
 from strictcall.server.openai.custom_tools import unwrap_inputs
 from strictcall.server.openai.errors import refusal
 from strictcall.server.replies import EventStream, merge_choices, whole_reply

@@ -55,7 +55,7 @@ def postgres_engine(text: str) -> sa.Engine:
         url = sa.make_url(text)
         if "@" in (url.host or ""):
             raise ValueError
-    except ValueError:  # its message, or the driver's, would show the part of a password that was read as a host or port
+    except ValueError:  # its message, or the driver's, would show a part of the password as a host or port
         raise ValueError("write the URL as postgresql://USER:PASSWORD@HOST:PORT/NAME, with %40 for an @") from None
     url = url.set(drivername="postgresql+psycopg", query=POSTGRES_OPTIONS | dict(url.query))
     return sa.create_engine(url, pool_size=CONNECTIONS, pool_pre_ping=True, hide_parameters=True)

@@ -64,7 +64,12 @@ class Store:
         """`envelope` is the response but for its output. It is on disk when this returns."""
 
         def insert(connection: sa.Connection) -> None:
-            row = {"id": exchange.id, "owner": owner, "previous_id": exchange.previous_id, "stored_at": int(time.time())}
+            row = {
+                "id": exchange.id,
+                "owner": owner,
+                "previous_id": exchange.previous_id,
+                "stored_at": int(time.time()),
+            }
             texts = {"input": exchange.input, "output": exchange.output, "envelope": envelope}
             connection.execute(sa.insert(RESPONSES), row | {name: dump_json(value) for name, value in texts.items()})
 
@@ -127,5 +132,5 @@ class Store:
             return await asyncio.wait_for(asyncio.wrap_future(self._threads.submit(transact)), PATIENCE_SECONDS)
         except (sa.exc.SQLAlchemyError, TimeoutError) as error:
             logger.error("The store failed: %s", cause_of(error) or f"no answer in {PATIENCE_SECONDS} s")
-        message = "The store of responses is unavailable, and the server's log has the cause. 'store': false needs none."
+        message = "The store of responses is unavailable. The server's log has the cause."
         raise ApiError(message, status=503, code="store_unavailable")

@@ -6,10 +6,11 @@ from serving import serving
 
 
 @pytest.fixture(scope="session", autouse=True)
-def without_operator_settings():
+def without_operator_settings(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("STRICTCALL_")]:
             patch.delenv(name)
+        patch.setenv("STRICTCALL_STORE", str(tmp_path_factory.mktemp("store") / "responses.sqlite"))
         yield
 
 

@@ -84,7 +84,7 @@ def items_of(chain: Sequence[Exchange]) -> list[Json]:
 
 
 def with_ids(response_id: str, sent: Sequence[Item], earlier: Sequence[Item]) -> list[Json]:
-    """Pages of a listing are found by id, so each item needs its own. An approval request is known by the one it has."""
+    """Pages of a listing are found by id, so each item needs its own. An answer refers to an approval request's."""
     taken, resources = {None, "", *(item.id for item in earlier)}, []
     for index, item in enumerate(sent):
         resource = item.resource()

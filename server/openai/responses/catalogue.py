@@ -39,7 +39,9 @@ class Entry:
 def entries_of(tools: Sequence[api.AnyTool], place: str, namespace: api.Namespace | None = None) -> Iterator[Entry]:
     for index, tool in enumerate(tools):
         if isinstance(tool, api.Function | api.Custom):
-            yield Entry(qualified(namespace.name if namespace else None, tool.name), tool, namespace, f"{place}[{index}]")
+            yield Entry(
+                qualified(namespace.name if namespace else None, tool.name), tool, namespace, f"{place}[{index}]"
+            )
         elif isinstance(tool, api.Namespace):
             yield from entries_of(tool.tools, f"{place}[{index}].tools", tool)
 

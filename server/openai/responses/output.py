@@ -130,7 +130,7 @@ class Output:
         self.items.append(item := self._item | fields)
         return {"type": "response.output_item.done", "output_index": len(self.items) - 1, "item": item}
 
-    def _event(self, name: str, **fields: object) -> Json:
+    def _event(self, name: str, /, **fields: object) -> Json:
         return {"type": f"response.{name}", "item_id": self._item["id"], "output_index": len(self.items), **fields}
 
 

@@ -17,7 +17,9 @@ from strictcall.server.settings import Limits
 
 
 class Translation:
-    def __init__(self, request: ResponsesRequest, earlier: Sequence[Item], sent: Sequence[Item], limits: Limits) -> None:
+    def __init__(
+        self, request: ResponsesRequest, earlier: Sequence[Item], sent: Sequence[Item], limits: Limits
+    ) -> None:
         """`earlier` led up to the previous response, and `sent` is the request's input with no references left."""
         self.request, self.earlier, self.sent = request, earlier, sent
         items = [*earlier, *sent]
