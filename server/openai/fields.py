@@ -13,7 +13,7 @@ from strictcall.server.settings import Limits
 FOREIGN_CONSTRAINTS = {
     **dict.fromkeys(
         ["guided_*", "structured_outputs", "structural_tag", "json_schema", "grammar", "regex", "ebnf"],
-        "Use a response format or a tool, in Chat or Responses.",
+        "Use 'tools', or Chat's 'response_format', or 'text.format' in Responses.",
     ),
     **dict.fromkeys(["allowed_token_ids", "bad_words"], "Use 'logit_bias', in Chat or Completions."),
 }
