@@ -10,6 +10,7 @@ from typing import Any
 from strictcall.benchmarks.bfcl import Bfcl
 from strictcall.benchmarks.inputs import read_json_lines
 from strictcall.benchmarks.request import Call, Function, Json, Message, PastCall, Request, ask
+from strictcall.benchmarks.schemas import TEXT, WHOLE, closed, list_of, one_of
 from strictcall.server.errors import CommandError
 
 Task = list[Request]  # What one client sends in order: one request, or the turns of a conversation.
@@ -22,20 +23,10 @@ class Workload:
     shares_schemas: bool = True
 
 
-def closed(**properties: Json) -> Json:
-    """An object within the limits of every vendor's strict mode."""
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
 def tool(name: str, description: str, /, **properties: Json) -> Function:
     return Function(name=name, description=description, parameters=closed(**properties), strict=True)
 
 
-def one_of(*values: str) -> Json:
-    return {"type": "string", "enum": list(values)}
-
-
-TEXT, WHOLE = {"type": "string"}, {"type": "integer"}
 CITIES = ["Lisbon", "Nairobi", "Osaka", "Denver", "Tallinn", "Santiago", "Perth", "Montreal", "Hanoi", "Cairo"]
 PEOPLE = ["Ada Okafor", "Ben Ito", "Carla Ruiz", "Dev Shah", "Eva Berg", "Finn Walsh", "Gia Conti", "Hugo Blanc"]
 RECORDS = ["invoice", "ticket", "order", "customer", "shipment", "contract", "meeting", "project", "expense", "device"]
@@ -59,7 +50,7 @@ def thirty_tools(city: str, person: str, number: int) -> Task:
 
 def deep(city: str, person: str, number: int) -> Task:
     recipient = closed(name=TEXT, address=closed(city=TEXT, street=closed(name=TEXT, number=WHOLE)))
-    parcels = {"type": "array", "items": closed(contents=TEXT, weight=closed(amount=WHOLE, unit=one_of("g", "kg")))}
+    parcels = list_of(closed(contents=TEXT, weight=closed(amount=WHOLE, unit=one_of("g", "kg"))))
     ship = tool("ship", "Ship parcels.", order=closed(to=recipient, parcels=parcels, speed=one_of("normal", "express")))
     return [ask(f"Ship 3 kg of books and 250 g of tea by express to {person}, {number} Mill Road, {city}.", [ship])]
 
@@ -96,7 +87,7 @@ def loop(city: str, person: str, number: int) -> Task:
 
 
 def structured(city: str, person: str, number: int) -> Task:
-    schema = closed(name=TEXT, age=WHOLE, city=TEXT, hobbies={"type": "array", "items": TEXT})
+    schema = closed(name=TEXT, age=WHOLE, city=TEXT, hobbies=list_of(TEXT))
     question = f"Give name, age, city and hobbies as JSON: {person}, {number}, lives in {city}, and rows and bakes."
     return [ask(question, [], response_format={"json_schema": {"name": "person", "schema": schema, "strict": True}})]
 
