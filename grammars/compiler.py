@@ -71,7 +71,7 @@ class Compiler:
             return grammar
 
     def _compile(self, key: Hashable, description: Description) -> Grammar:
-        composer = Composer(description)  # outside the lock, so that a slow compile holds up no one
+        composer = Composer(description, self.vocabulary.special)  # outside the lock, so it holds up no one
         grammar = Grammar(composer, self.vocabulary, self._shared, self._charge)
         size = composer.nbytes + 2000
         with self._lock:

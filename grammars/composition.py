@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, assert_never
 
 from strictcall.grammars.description import (
@@ -13,6 +11,7 @@ from strictcall.grammars.description import (
     Choice,
     Description,
     FreeText,
+    Pairs,
     Repeat,
     Schema,
     SchemaOptions,
@@ -20,13 +19,16 @@ from strictcall.grammars.description import (
     Text,
     Token,
 )
-from strictcall.grammars.encoding.values import JsonEncoding
-from strictcall.grammars.languages.language import EVERYTHING, Strings
-from strictcall.grammars.languages.patterns import pattern_strings
+from strictcall.grammars.encoding.syntax import syntax_of
+from strictcall.grammars.encoding.unspellable import refuse_unspellable
+from strictcall.grammars.encoding.values import Values
+from strictcall.grammars.languages.language import Strings
+from strictcall.grammars.languages.patterns import texts_without
 from strictcall.grammars.masks.lexeme import start_of
 from strictcall.grammars.masks.positions import Mark, Position, Special, Then, merged, next_bytes
-from strictcall.grammars.masks.spelling import Style
-from strictcall.grammars.masks.words import Words, WordSet
+from strictcall.grammars.masks.spelling import RAW
+from strictcall.grammars.masks.stand_ins import SpecialTokens
+from strictcall.grammars.masks.words import word
 from strictcall.grammars.schema.budget import Budget
 from strictcall.grammars.schema.normal import Guard, NormalForm
 
@@ -46,9 +48,9 @@ class Closed:
 class Composer:
     """Compiles a description's schemas, once. It can then build it bare, for masks, or with marks at its captures."""
 
-    def __init__(self, description: Description) -> None:
-        self._description = description
-        self._encodings: dict[tuple[str, SchemaOptions], JsonEncoding] = {}
+    def __init__(self, description: Description, special: SpecialTokens = frozenset()) -> None:
+        self._description, self._special = description, special
+        self._values: dict[tuple[str, SchemaOptions], Values] = {}
         self._budget = Budget()
         self.token_ids: set[int] = set()
         self.enter = self._part(description, False)
@@ -56,30 +58,31 @@ class Composer:
     @property
     def nbytes(self) -> int:
         """About what the compiled schemas take, erring on the high side."""
-        return sum([3000 + 12 * len(text) for text, _ in self._encodings]) + int(300 * self._budget.spent)
+        return sum([3000 + 12 * len(text) for text, _ in self._values]) + int(300 * self._budget.spent)
 
     def enter_with_captures(self, then: Then) -> list[Position]:
         return self._part(self._description, True)(then)
 
     def guards(self) -> list[Guard]:
-        return [guard for encoding in self._encodings.values() for guard in encoding.normal.guards()]
+        return [guard for values in self._values.values() for guard in values.normal.guards()]
 
     def forget(self) -> None:
-        for encoding in self._encodings.values():
-            encoding.forget()
+        for values in self._values.values():
+            values.forget()
 
     def _part(self, part: Description, with_captures: bool) -> Enter:
         match part:
             case Schema():
-                return self._encoding(part).enter
+                values = self._values_of(part)
+                return values.enter_with_notes if with_captures else values.enter
             case Text():
-                return _single(Words(WordSet([part.text.encode()]))) if part.text else _Sequence([]).enter
+                return _single(word(part.text.encode())) if part.text else _Sequence([]).enter
             case Token():
                 self.token_ids.add(part.id)
                 return _single(Special([part.id]))
             case FreeText():
-                strings = _without(part.markers)
-                return lambda then: [(start_of(strings, Style.RAW, next_bytes(then.ahead())), then)]
+                strings = Strings(texts_without(part.markers, part.forbidden))
+                return lambda then: [(start_of(strings, RAW, next_bytes(then.ahead())), then)]
             case Sequence():
                 return _Sequence([self._part(each, with_captures) for each in part.parts]).enter
             case Choice():
@@ -97,13 +100,17 @@ class Composer:
                 return _Sequence([opened, body, closed]).enter if with_captures else body
         assert_never(part)
 
-    def _encoding(self, schema: Schema) -> JsonEncoding:
-        key = (schema.text, schema.options)
-        encoding = self._encodings.get(key)
-        if encoding is None:
+    def _values_of(self, schema: Schema) -> Values:
+        key = (schema.text, options := schema.options)
+        values = self._values.get(key)
+        if values is None:
             self._budget.begin_schema()
-            encoding = self._encodings[key] = JsonEncoding(NormalForm(schema, self._budget))
-        return encoding
+            normal = NormalForm(schema, self._budget)
+            syntax = syntax_of(options.encoding, options.spacing, self._special)
+            if not syntax.is_json:
+                refuse_unspellable(normal, syntax)
+            values = self._values[key] = Values(normal, syntax)
+        return values
 
 
 def _single(node: Any) -> Enter:
@@ -146,12 +153,6 @@ def _may_be_empty(part: Description) -> bool:
             return not part.at_least
         case Capture():
             return _may_be_empty(part.body)
+        case Schema():
+            return isinstance(part.options.encoding, Pairs)
     return isinstance(part, FreeText) or part == Text("")
-
-
-@lru_cache(maxsize=64)
-def _without(markers: tuple[str, ...]) -> Strings:
-    if not all(markers):
-        raise ValueError("a marker must not be empty")
-    escaped = (re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", marker) for marker in markers)
-    return Strings(~pattern_strings("|".join(escaped)).language if markers else EVERYTHING)

@@ -28,6 +28,9 @@ class FreeText:
 
     markers: tuple[str, ...] = ()
 
+    forbidden: str = ""
+    """A pattern that finds no match in the text, for a format whose calls begin like an answer."""
+
 
 @dataclass(frozen=True, slots=True)
 class Sequence:

@@ -4,6 +4,7 @@ import codecs
 from itertools import accumulate, takewhile
 
 from strictcall.grammars.masks.positions import Found, Position, Step, merged, next_bytes
+from strictcall.grammars.masks.stand_ins import around_stand_in
 from strictcall.grammars.masks.subtrie import Shared
 from strictcall.grammars.masks.trie import ROOT
 from strictcall.grammars.vocabulary import Vocabulary
@@ -27,8 +28,14 @@ def split_forced(
     text: bytes, ends: tuple[Position, ...], before: list[int], vocabulary: Vocabulary, shared: Shared, is_whole: bool
 ) -> list[int]:
     """Tokens for the start of `text`. Unless it `is_whole`, they stop short of any token that could span its end."""
-    tokens = _encode_after(before, text, vocabulary) if text else []
-    safe = len(text) if is_whole or not tokens else _safe_length(text, ends, shared)
+    plain, special, rest = around_stand_in(text)
+    if special is not None:
+        run = split_forced(plain, ends, before, vocabulary, shared, is_whole=True)
+        if b"".join(map(vocabulary.tokens.__getitem__, run)) != plain:
+            return run
+        return [*run, special, *split_forced(rest, ends, [], vocabulary, shared, is_whole)]
+    tokens = _encode_after(before, plain, vocabulary) if plain else []
+    safe = len(text) if is_whole or plain != text or not tokens else _safe_length(text, ends, shared)
     lengths = accumulate(len(vocabulary.tokens[token]) for token in tokens)
     return [token for token, length in zip(tokens, lengths, strict=True) if length <= safe]
 

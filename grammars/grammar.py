@@ -96,7 +96,7 @@ class Grammar:
 
     def read(self, positions: tuple[Position, ...], token: int) -> list[Position]:
         """The positions after a token, with no use of the cache."""
-        text = self.vocabulary.tokens[token]
+        text = self.vocabulary.spellings[token]
         try:
             after = Step(positions, text).positions if text else []
         except RecursionError:  # guarded values within each other, hundreds deep, are a dead end
@@ -123,9 +123,9 @@ class Grammar:
     def _loops_alone(self, state: State, token: int) -> bool:
         """Whether the token stays within one lexeme state whatever follows, so that no schema need record it."""
         node = state.positions[0][0]
-        if len(state.positions) > 1 or not isinstance(node, lexeme.State) or node.lexeme.machine.looks_ahead:
+        if len(state.positions) > 1 or not isinstance(node, lexeme.State):
             return False
-        if node.run(self.vocabulary.tokens[token], 0)[0] is not node:  # it left, and came back by another way
+        if node.run(self.vocabulary.spellings[token], 0) != (node, ()):  # it may have left, and come back
             return False
         state.loops = self._shared.loops.setdefault(node, set())
         return True
@@ -165,7 +165,7 @@ class Grammar:
             special = _only_special(ends, self._stop)
             run = split_forced(text, ends, before + tokens, self.vocabulary, self._shared, special is not None)
             tokens += run
-            if special is None or sum(len(self.vocabulary.tokens[token]) for token in run) < len(text):
+            if special is None or sum(len(self.vocabulary.spellings[token]) for token in run) < len(text):
                 return tokens
             tokens.append(special)
             state = self._state(merged(self.read(ends, special)))

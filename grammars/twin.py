@@ -18,7 +18,7 @@ class Twin:
         return bool(after)
 
     def _after(self, token: int) -> list[Position]:
-        text = self._vocabulary.tokens[token]
+        text = self._vocabulary.spellings[token]
         positions = self._positions if text else []
         for byte in text:
             positions = positions and Step(positions, bytes([byte])).positions

@@ -8,8 +8,8 @@ import os
 import re
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -19,16 +19,21 @@ import orjson
 from platformdirs import user_cache_path
 from tokenizers import Tokenizer
 
+from strictcall.grammars.masks.stand_ins import with_stand_ins
 from strictcall.grammars.masks.trie import Trie, TrieArrays
 
-_CACHE_VERSION = 2
+_CACHE_VERSION = 3
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 
 logger = logging.getLogger(__name__)
 
 
 class Vocabulary:
-    """`tokens[id]` is a token's bytes. A special token has none, so no text in a grammar allows it."""
+    """`tokens[id]` is a token's bytes. A special token has none, so no text in a grammar allows it.
+
+    `special` gives such tokens by name, for the markers of an encoding. `spellings` is what a parse reads: `tokens`,
+    with a stand-in for each of those.
+    """
 
     def __init__(
         self,
@@ -36,6 +41,7 @@ class Vocabulary:
         stop_tokens: Iterable[int] = (),
         width: int | None = None,
         *,
+        special: Mapping[str, int] | None = None,
         trie: TrieArrays | None = None,
         tokenizer_json: str | None = None,
     ) -> None:
@@ -45,7 +51,10 @@ class Vocabulary:
         if not all(0 <= token < self.width for token in self.stop_tokens):
             raise ValueError(f"stop tokens must lie within the mask's width of {self.width}")
         self.tokens = _usable(tokens, self.stop_tokens, self.width)
-        self.trie = Trie.of(self.tokens) if trie is None else Trie(trie)
+        named = [(name, token) for name, token in (special or {}).items() if token < self.width]
+        self.special = frozenset(each for each in named if not self.tokens[each[1]] and each[1] not in self.stop_tokens)
+        self.spellings = with_stand_ins(self.tokens, [token for _, token in self.special])
+        self.trie = Trie.of(self.spellings) if trie is None else Trie(trie)
         self._tokenizer_json = tokenizer_json
 
     @classmethod
@@ -63,13 +72,15 @@ class Vocabulary:
         digest = hashlib.sha256(f"{sorted(stops)} {special} {width} {definition}".encode()).hexdigest()
         folder = Path(os.environ.get("STRICTCALL_CACHE_DIR") or user_cache_path("strictcall"))
         path = folder / f"vocabulary-{_CACHE_VERSION}-{digest[:32]}.npz"
+        added = {token.content: id for id, token in tokenizer.backend_tokenizer.get_added_tokens_decoder().items()}
+        build = partial(cls, stop_tokens=stops, width=width, special=added, tokenizer_json=definition)
         try:
             tokens, trie = _load(path)
         except (OSError, ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile):
-            vocabulary = cls(_spellings(orjson.loads(definition), special), stops, width, tokenizer_json=definition)
+            vocabulary = build(_spellings(orjson.loads(definition), special))
             _save(path, vocabulary)
             return vocabulary
-        return cls(tokens, stops, width, trie=trie, tokenizer_json=definition)
+        return build(tokens, trie=trie)
 
     def encode(self, text: str) -> list[int]:
         """The tokenizer's split of `text`, with no special token. Empty if this vocabulary has no tokenizer."""

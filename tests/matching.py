@@ -16,6 +16,7 @@ _WHOLE = r"""
 |a<x>{
 """.replace("\n", "").split("|")
 _WHOLE += [" \n ", "\n}"]
+_CLOSERS = (b"", b"}", b"]", b")", b"\n</p>\n", b"<q>", b"<end>")
 
 
 @cache
@@ -67,9 +68,7 @@ def _weights(vocabulary):
     tokens = vocabulary.tokens
     usual = np.array([1.0 if len(text) != 1 or text in b'{}[]",:abc012.-tfn' else 0.01 for text in tokens])
     usual[[text.isspace() for text in tokens]] = 0.05
-    closing = np.array(
-        [300.0 if text in (b"", b"}", b"]") else 30.0 if text in (b'"', b",") else 1.0 for text in tokens]
-    )
+    closing = np.array([300.0 if text in _CLOSERS else 30.0 if text in (b'"', b"'", b",") else 1.0 for text in tokens])
     return usual, usual * closing
 
 

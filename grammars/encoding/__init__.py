@@ -1,1 +1,1 @@
-"""Spells a schema's normal form as JSON."""
+"""Spells a schema's normal form: as JSON, as tagged pairs or as literals."""

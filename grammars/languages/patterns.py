@@ -1,12 +1,13 @@
 """The strings that satisfy a `pattern`, and a spelling of it that other engines read the same way."""
 
+from functools import lru_cache
 from hashlib import sha256
 from threading import Lock
 
 from cachetools import LRUCache, cached
 
 from strictcall.grammars.languages.characters import ANY, Characters, spans
-from strictcall.grammars.languages.language import Strings
+from strictcall.grammars.languages.language import EVERYTHING, Language, Strings
 from strictcall.grammars.languages.lookarounds import Budget
 from strictcall.grammars.languages.programs import language_of
 from strictcall.grammars.languages.syntax import Anchor, Choice, Look, Node, Repeat, Series, parse
@@ -26,6 +27,20 @@ def _key(pattern: str) -> str | bytes:
 def pattern_strings(pattern: str) -> Strings:
     """Exactly the strings in which an ECMA-262 pattern finds a match. Raises `Unenforceable`."""
     return _strings(_items(parse(pattern)), Budget())
+
+
+@lru_cache(maxsize=64)
+def texts_without(markers: tuple[str, ...], pattern: str = "") -> Language:
+    """The texts that hold none of the markers, and no match of the pattern."""
+    if not all(markers):
+        raise ValueError("a marker must not be empty")
+    unwanted = "|".join(filter(None, (*map(escaped, markers), pattern)))
+    return ~language_of(_items(parse(unwanted)), Budget()) if unwanted else EVERYTHING
+
+
+def escaped(text: str) -> str:
+    """A pattern for just this text, also inside a class."""
+    return "".join([_written_character(ord(character)) for character in text])
 
 
 def _items(node: Node) -> tuple[Node, ...]:

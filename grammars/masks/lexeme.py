@@ -12,7 +12,7 @@ from strictcall.grammars.languages.language import Language, Strings
 from strictcall.grammars.languages.lengths import ENDLESS
 from strictcall.grammars.masks.positions import Found, Step, Then
 from strictcall.grammars.masks.scan import Machine, Scratch, need, scan
-from strictcall.grammars.masks.slices import slice_columns
+from strictcall.grammars.masks.slices import slice_columns, slices_without
 from strictcall.grammars.masks.spelling import BETWEEN, CLOSE, DEAD, FIRST_ATOM, Style, spelling_for
 from strictcall.grammars.masks.subtrie import NO_TOKENS, Subtrie, TokenSet
 
@@ -40,11 +40,12 @@ class Lexeme:
             overshoots=lengths.overshoots(language, min_length),
             endings=ending_flags,
             slice_columns=slice_columns(language),
+            whole_slices=slices_without(style.quote if endings is None else endings) if style.quote or endings else 0,
             looks_ahead=endings is not None,
-            quoted=style is not Style.RAW,
+            quoted=bool(style.quote),
         )
         self.nbytes = 3000 + language.nbytes + self.machine.overshoots.nbytes
-        self.opening = None if style is Style.RAW else spelling.start
+        self.opening = spelling.start if style.quote else None
         self.endless = bool((language.moves.max(axis=1) >= 0).all())  # endlessly many ways lead on from every state
         self._states: dict[tuple[int, int], State] = {}
         self.start = self.state(0, spelling.start)

@@ -185,6 +185,22 @@ class Mark:
             found.go_on(then, trie)
 
 
+class _Nothing:
+    """Stands where an encoding has no punctuation."""
+
+    nbytes = 0
+
+    def feed(self, at: int, then: Then, step: Step) -> None:
+        step.go_on(then.ahead(), at)
+
+    def collect(self, trie: Subtrie, then: Then, found: Found) -> None:
+        for node, after in then.ahead():
+            node.collect(trie, after, found)
+
+
+NOTHING_TO_READ = _Nothing()
+
+
 class Special:
     """One whole token out of some, whatever it spells."""
 

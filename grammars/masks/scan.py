@@ -22,6 +22,7 @@ class Machine(NamedTuple):
     overshoots: np.ndarray
     endings: np.ndarray  # bool [256]: the bytes that may follow a lexeme that only ends by looking ahead
     slice_columns: np.ndarray
+    whole_slices: int  # a bit for each slice within whose tokens the lexeme cannot end
     looks_ahead: bool
     quoted: bool
 
@@ -66,8 +67,10 @@ def scan(
     bits, listed, leaves, path = out
     stayed = left = worst = 0
     undecided = 0xFF
-    if quoted and inside == BETWEEN and starts[0] == ROOT:
+    if inside == BETWEEN and starts[0] == ROOT:
         for index in range(len(machine.slice_columns)):
+            if not machine.whole_slices >> index & 1:
+                continue
             length, cost = _longest_in_slice(machine, index, state, short, room, trie.sliced.shape[1] - 1)
             undecided ^= (length >= 0) << index
             if length > 0:

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from strictcall.grammars.languages.language import Language
 
 LONGEST = 32  # characters; a longer token is in no slice
 UNSLICED = 1 << 7
+_LAST_UTF8_BYTE = 0xF4
 
 _LOWER, _UPPER, _SPACE = ("a", "z"), ("A", "Z"), (" ", " ")
 _OTHER_SCRIPTS = (("\xc0", "\u167f"), ("\u1681", "\u1fff"), ("\u3001", "\ud7a3"))  # without spaces and line ends
@@ -22,7 +24,7 @@ _RANGES = (
     ((" ", "!"), ("#", "["), ("]", "~")),
     (_LOWER, _UPPER, _SPACE, *_OTHER_SCRIPTS),
 )
-_CLASSES = ("".join(f"{re.escape(first)}-{re.escape(last)}" for first, last in ranges) for ranges in _RANGES)
+_CLASSES = ["".join(f"{re.escape(first)}-{re.escape(last)}" for first, last in ranges) for ranges in _RANGES]
 _SLICE = re.compile("|".join(f"([{members}]{{1,{LONGEST}}})" for members in _CLASSES))
 
 
@@ -35,6 +37,14 @@ def sliced(spellings: list[bytes], row_bytes: int) -> tuple[np.ndarray, np.ndarr
     for index in range(len(_RANGES)):
         members[index, :, : len(spellings)] = (slices == 1 << index) & (lengths <= np.arange(LONGEST + 1)[:, None])
     return slices, np.packbits(members, axis=2, bitorder="little")
+
+
+@lru_cache(maxsize=256)
+def slices_without(endings: bytes | frozenset[int]) -> int:
+    """A bit for each slice in whose tokens none of these bytes occurs."""
+    beyond_ascii = _OTHER_SCRIPTS[0][0]
+    text = "".join(chr(byte) if byte < 0x80 else beyond_ascii for byte in endings if byte <= _LAST_UTF8_BYTE)
+    return sum(1 << index for index, members in enumerate(_CLASSES) if not re.search(f"[{members}]", text))
 
 
 def slice_columns(language: Language) -> np.ndarray:

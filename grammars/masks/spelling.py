@@ -6,9 +6,8 @@ languages treat all non-ASCII characters alike, so a handful of these automata s
 
 from bisect import bisect_right
 from dataclasses import dataclass
-from enum import Enum, auto
 from functools import cache, cached_property, lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -21,11 +20,30 @@ BETWEEN = 0  # the state between two characters
 ASCII = 128
 
 
-class Style(Enum):
-    RAW = auto()  # UTF-8
-    QUOTED = auto()  # a JSON string, with any escapes
-    PLAIN = auto()  # the same, but with no `\\u` escape for printable ASCII
-    CANONICAL = auto()  # a JSON string with one spelling for each character, so that equal strings are equal bytes
+class Style(NamedTuple):
+    """A string in quotes, as JSON or Python writes it.
+
+    `plain` has no numeric escape for printable ASCII. `canonical` has one spelling for each character, so that equal
+    strings are equal bytes.
+    """
+
+    quote: bytes
+    is_python: bool = False
+    escapes: Literal["any", "plain", "canonical"] = "any"
+
+    def spell(self, text: str) -> bytes:
+        """Canonically, without the quotes."""
+        if self.is_python:
+            return text.translate(_python_escapes(self.quote)).encode("utf-8", "backslashreplace")
+        return spell(text)[1:-1] if self.quote else text.encode()
+
+
+RAW = Style(b"")  # UTF-8, with no quotes
+
+
+@cache
+def _python_escapes(quote: bytes) -> dict[int, str]:
+    return {code: repr(chr(code))[1:-1] for code in range(ASCII)} | {quote[0]: "\\" + quote.decode()}
 
 
 class Spelling(NamedTuple):
@@ -76,7 +94,7 @@ def _fixed(character: str) -> Place:
     return Place({0: character.encode()}, 0)
 
 
-_HEX_TAIL = (_hex(0x100), _hex(0x10), _hex(1))
+_HEX_WORD = (_hex(0x1000), _hex(0x100), _hex(0x10), _hex(1))
 _SURROGATE_PAIR = (
     *(_hex(1 << 18, 0x8, 0xB), _hex(1 << 14), _hex(1 << 10)),
     *(_fixed("\\"), _fixed("u"), _hex(0, 0xD, 0xD), _hex(0x100, 0xC, 0xF), _hex(0x10), _hex(1)),
@@ -103,14 +121,29 @@ class _Builder:
             row[lead] = self._entry((lead & (0x3F >> tails)) << (6 * tails), (second, *others))
         return row
 
-    def unicode_escape(self, plain: bool) -> Row:
-        row = self._row(0, (_hex(0x1000), *_HEX_TAIL))
-        if plain:
-            after_00 = self._row(0, _HEX_TAIL[1:])
-            after_00 = {byte: entry for byte, entry in after_00.items() if byte not in b"234567"}
-            row[ord("0")] = self.state(self._row(0, _HEX_TAIL) | {ord("0"): self.state(after_00)})
-        after_d = self._row(0xD000, (_hex(0x100, 0, 7), *_HEX_TAIL[1:])) | self._row(0x10000, _SURROGATE_PAIR)
-        return row | dict.fromkeys(b"dD", self.state(after_d))
+    def json_escapes(self, plain: bool) -> dict[bytes, int]:
+        unicode = self._four_digits(plain, self._row(0x10000, _SURROGATE_PAIR))
+        return {b"\\/": FIRST_ATOM - ord("/"), b"\\u": unicode}
+
+    def python_escapes(self, plain: bool) -> dict[bytes, int]:
+        letters = zip(b"abfv'\"", b"\a\b\f\v'\"", strict=True)
+        planes = {b"\\U000%b" % bytes([digit]): plane for plane in range(1, 16) for digit in b"%x%X" % (plane, plane)}
+        return {
+            **{b"\\%c" % letter: FIRST_ATOM - code for letter, code in letters},
+            b"\\x": self._two_digits(plain),
+            b"\\u": self._four_digits(plain, {}),
+            **{text: self._entry(plane << 16, _HEX_WORD) for text, plane in (planes | {b"\\U0010": 16}).items()},
+        }
+
+    def _two_digits(self, plain: bool) -> int:
+        row = self._row(0, _HEX_WORD[2:])
+        return self.state({byte: entry for byte, entry in row.items() if not (plain and byte in b"234567")})
+
+    def _four_digits(self, plain: bool, surrogates: Row) -> int:
+        after_0 = self._row(0, _HEX_WORD[1:]) | {ord("0"): self._two_digits(plain)}
+        after_d = self._row(0xD000, (_hex(0x100, 0, 7), *_HEX_WORD[2:])) | surrogates
+        firsts = {ord("0"): self.state(after_0)} | dict.fromkeys(b"dD", self.state(after_d))
+        return self.state(self._row(0, _HEX_WORD) | firsts)
 
     def listed(self, spellings: dict[bytes, int]) -> Row:
         """The row that leads each of these spellings, none a prefix of another, to its entry."""
@@ -141,21 +174,15 @@ class _Builder:
         return self._uniform[key]
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=64)
 def _spelling(cuts: tuple[int, ...], atoms: tuple[int, ...], style: Style) -> Spelling:
     builder = _Builder(cuts, atoms)
-    if style is Style.RAW:
-        spellings = {bytes([code]): FIRST_ATOM - code for code in range(ASCII)}
-    else:
-        spellings = {spell(chr(code))[1:-1]: FIRST_ATOM - code for code in range(ASCII)} | {b'"': CLOSE}
-    if style in (Style.QUOTED, Style.PLAIN):
-        spellings = {text: entry for text, entry in spellings.items() if not text.startswith(b"\\u")}
-        spellings |= {
-            b"\\/": FIRST_ATOM - ord("/"),
-            b"\\u": builder.state(builder.unicode_escape(style is Style.PLAIN)),
-        }
-    between = builder.listed(spellings) | builder.utf8()
-    start = BETWEEN if style is Style.RAW else builder.state({ord('"'): BETWEEN})
+    spellings = {style.spell(chr(code)): FIRST_ATOM - code for code in range(ASCII)}
+    if style.quote and style.escapes != "canonical":
+        spellings = {text: entry for text, entry in spellings.items() if len(text) <= 2}
+        spellings |= (builder.python_escapes if style.is_python else builder.json_escapes)(style.escapes == "plain")
+    between = builder.listed(spellings) | builder.utf8() | dict.fromkeys(style.quote, CLOSE)
+    start = builder.state({style.quote[0]: BETWEEN}) if style.quote else BETWEEN
 
     table = np.full((len(builder.states) + 1, 256), DEAD, np.int32)
     table[BETWEEN, list(between)] = list(between.values())

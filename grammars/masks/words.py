@@ -104,3 +104,7 @@ class Words(NamedTuple):
                 found.go_on_from(then.given(word), below)
             else:
                 found.go_on(then, below)
+
+
+def word(text: bytes) -> Words:
+    return Words(WordSet([text]))

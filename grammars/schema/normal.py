@@ -6,6 +6,7 @@ It holds no punctuation: an encoding spells it. Building it decides everything t
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -35,10 +36,11 @@ class NormalForm:
     def __init__(self, description: Schema, budget: Budget) -> None:
         self.options: SchemaOptions = description.options
         self._schema: Any = None
+        self._label = description.label
         try:
             self._build(description.text, Algebra(budget, defers_rivals=self.options.declared_keys_only))
         except KeywordError as error:
-            raise SchemaError(str(error), *self._locate(error.schema, error.keyword), description.label) from None
+            raise self.refusal(str(error), error.schema, error.keyword) from None
         except (OverBudget, TooLarge) as error:
             raise SchemaError(str(error), label=description.label) from None
         except RecursionError:
@@ -47,6 +49,13 @@ class NormalForm:
     def plans(self, formula: Formula) -> list[Plan]:
         """The alternatives for a value, each of which can be finished."""
         return self._plans[formula] if formula in self._plans else common_plans(self.plain_integers)[formula]
+
+    def formulas(self) -> Iterable[Formula]:
+        """Those that the root can reach, but for the ones that all schemas share."""
+        return self._plans
+
+    def refusal(self, reason: str, schema: Any, keyword: str) -> SchemaError:
+        return SchemaError(reason, *self._locate(schema, keyword), self._label)
 
     def guards(self) -> list[Guard]:
         places = []
@@ -79,7 +88,7 @@ class NormalForm:
         scope = Scope(self._schema)
         self.plain_integers = options.plain_integers or scope.draft == 4
         self.root = read_schema(scope, algebra)
-        if options.object_only:
+        if options.object_only or options.encoding:
             self.root = AllOf((BARE_TYPES["object"], self.root), self._schema, "type")
         elif options.declared_keys_only:  # the root closes by a rule of its own, so it is a formula of its own
             self.root = AllOf((self.root,), self._schema)

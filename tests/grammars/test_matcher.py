@@ -94,6 +94,12 @@ def test_a_senseless_description_is_refused(description):
         small_compiler().compile(description)
 
 
+def test_free_text_can_be_kept_from_beginning_like_a_call():
+    grammar = small_compiler().compile(FreeText(("<x>",), forbidden=r"^\s*\[\w+\("))
+    assert all(accepts(grammar, text) for text in ("", "[1] (", "so [f(", "[f"))
+    assert not any(accepts(grammar, text) for text in ("[f(", " [f(a)]", "<x>"))
+
+
 def _read(grammar, tokens):
     """The pieces, with neighbouring texts joined."""
     reader, pieces = grammar.reader(), []

@@ -1,0 +1,62 @@
+"""Reads bytes in every way that the positions allow, and keeps for each way the marks that it passed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from strictcall.grammars.masks.positions import Mark, Position, Special, Step, merged
+
+Trail = tuple[object, ...]  # the bytes and meanings that one reading has passed and not yet reported
+
+
+class Readings:
+    def __init__(self, positions: Iterable[Position]) -> None:
+        self._readings: dict[Trail, list[Position]] = {}
+        self._keep((), positions)
+
+    def feed(self, data: bytes, token: int | None = None) -> bool:
+        """Read `data` or else take `token` by its id. False, and no change, if neither is allowed."""
+        before, self._readings = self._readings, {}
+        for trail, positions in before.items():
+            if token is not None:
+                self._read(trail, merged(positions), b"", 0, token)
+            if data:
+                self._read(trail, merged(positions), data, 0, None)
+        is_allowed = bool(self._readings)
+        self._readings = self._readings or before
+        return is_allowed
+
+    def take_first(self) -> Trail:
+        return self._take(next(iter(self._readings)))
+
+    def take_agreed(self) -> Trail:
+        first, *others = self._readings
+        differences = (at for at, item in enumerate(first) if any(each[at : at + 1] != (item,) for each in others))
+        return self._take(first[: next(differences, None)] if others else first)
+
+    def _take(self, agreed: Trail) -> Trail:
+        size, known = len(agreed), set[Position]()
+        readings, self._readings = self._readings, {}
+        for trail, positions in readings.items():  # of readings that have met again, the first stands
+            if trail[:size] == agreed and (own := [position for position in positions if position not in known]):
+                self._readings[trail[size:]] = own
+                known.update(own)
+        return agreed
+
+    def _read(self, trail: Trail, positions: Iterable[Position], data: bytes, at: int, token: int | None) -> None:
+        """Read `data` from `at` or, with no data, the whole token."""
+        step = Step(positions, data, at)
+        if data:
+            self._keep(trail + tuple(data[at:]), step.positions)
+        for node, then in step.positions if not data else ():
+            if isinstance(node, Special) and token in node.tokens:
+                self._keep(trail, then.ahead())
+        for mark, then, end in step.marks:
+            self._read((*trail, *data[at:end], mark.meaning), then.ahead(), data, end, token)
+
+    def _keep(self, trail: Trail, positions: Iterable[Position]) -> None:
+        for node, then in positions:
+            if isinstance(node, Mark):
+                self._keep((*trail, node.meaning), then.ahead())
+            else:
+                self._readings.setdefault(trail, []).append((node, then))
