@@ -2,7 +2,7 @@
 FROM vllm/vllm-openai:v0.36.0
 
 COPY . /opt/strictcall
-RUN uv pip install --system --no-cache /opt/strictcall \
+RUN uv pip install --system --no-cache "/opt/strictcall[postgres]" \
     && install -d -o 2000 -g 0 -m 775 /data
 
 # The base image's own unprivileged user. Models, grammar tables and compiled kernels all go to the volume.

@@ -13,6 +13,7 @@ from strictcall.grammars.composition import Composer
 from strictcall.grammars.description import Description, Schema, SchemaOptions
 from strictcall.grammars.grammar import Grammar
 from strictcall.grammars.jsontext import dump_schema
+from strictcall.grammars.masks.steering import contents_of
 from strictcall.grammars.masks.subtrie import Shared
 from strictcall.grammars.rehearsal import quieten_collector, rehearse
 from strictcall.grammars.schema.normal import Guard
@@ -39,7 +40,7 @@ class Compiler:
 
     def __init__(self, vocabulary: Vocabulary, cache_bytes: int = 512 << 20) -> None:
         self.vocabulary, self.cache_bytes = vocabulary, cache_bytes
-        self._shared = Shared(vocabulary.trie)
+        self._shared = Shared(vocabulary.trie, vocabulary.spellings)
         self._lock = Lock()
         self._grammars: dict[Hashable, Grammar] = {}
         self._accounts: OrderedDict[Grammar, _Account] = OrderedDict()
@@ -73,6 +74,8 @@ class Compiler:
     def _compile(self, key: Hashable, description: Description) -> Grammar:
         composer = Composer(description, self.vocabulary.special)  # outside the lock, so it holds up no one
         grammar = Grammar(composer, self.vocabulary, self._shared, self._charge)
+        for style in composer.steered_styles:  # now, rather than in the middle of a step
+            contents_of(self._shared, style)
         size = composer.nbytes + 2000
         with self._lock:
             known = self._grammars.setdefault(key, grammar)

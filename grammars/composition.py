@@ -22,11 +22,12 @@ from strictcall.grammars.description import (
 from strictcall.grammars.encoding.syntax import syntax_of
 from strictcall.grammars.encoding.unspellable import refuse_unspellable
 from strictcall.grammars.encoding.values import Values
+from strictcall.grammars.languages import lark
 from strictcall.grammars.languages.language import Strings
 from strictcall.grammars.languages.patterns import texts_without
 from strictcall.grammars.masks.lexeme import start_of
 from strictcall.grammars.masks.positions import Mark, Position, Special, Then, merged, next_bytes
-from strictcall.grammars.masks.spelling import RAW
+from strictcall.grammars.masks.spelling import RAW, Style
 from strictcall.grammars.masks.stand_ins import SpecialTokens
 from strictcall.grammars.masks.words import word
 from strictcall.grammars.schema.budget import Budget
@@ -53,6 +54,7 @@ class Composer:
         self._values: dict[tuple[str, SchemaOptions], Values] = {}
         self._budget = Budget()
         self.token_ids: set[int] = set()
+        self.steered_styles: set[Style] = set()
         self.enter = self._part(description, False)
 
     @property
@@ -109,6 +111,8 @@ class Composer:
             syntax = syntax_of(options.encoding, options.spacing, self._special)
             if not syntax.is_json:
                 refuse_unspellable(normal, syntax)
+            if lark.KEYWORD in schema.text:
+                self.steered_styles |= syntax.string_styles()
             values = self._values[key] = Values(normal, syntax)
         return values
 

@@ -18,6 +18,7 @@ from cachetools import LRUCache, cached
 
 from strictcall.grammars.errors import SchemaError, TooLarge, Unenforceable
 from strictcall.grammars.jsontext import dump_schema
+from strictcall.grammars.languages import lark
 from strictcall.grammars.languages.patterns import pattern_strings, portable_pattern
 from strictcall.grammars.schema.references import draft_of
 
@@ -31,6 +32,7 @@ _MAPS = {"dependencies", "dependentRequired", "dependentSchemas", "patternProper
 _VALUES = {"const", "enum", "exclusiveMaximum", "exclusiveMinimum", "format", "multipleOf", "pattern", "required"}
 _VALUES |= {"maximum", "maxContains", "maxItems", "maxLength", "maxProperties", "type", "uniqueItems"}
 _VALUES |= {"minimum", "minContains", "minItems", "minLength", "minProperties"}
+_VALUES |= {lark.KEYWORD}
 _CONTENT, _JSON = ("contentEncoding", "contentMediaType"), "application/json"
 _ASSERTIONS = _ONE | _LISTS | _MAPS | _VALUES
 _NEW_IN = {
@@ -75,7 +77,7 @@ def _validator(text: bytes) -> tuple[jsonschema_rs.Draft202012Validator, int]:
             validate_formats=True,
             offline=True,
             pattern_options=_KEY_PATTERNS,
-            keywords={"pattern": _Pattern, "draft7Content": _Content},
+            keywords={"pattern": _Pattern, "draft7Content": _Content, lark.KEYWORD: _Lark},
         )
     except (ValueError, RecursionError, Unenforceable, jsonschema_rs.ReferencingError) as error:
         raise SchemaError(f"the schema cannot be checked: {getattr(error, 'message', error)}") from None
@@ -115,6 +117,15 @@ class _Content:
     def validate(self, instance: Any) -> None:
         if not self.validator.is_valid(instance):
             raise ValueError("the string's content does not have its encoding or media type")
+
+
+class _Lark:
+    def __init__(self, _parent: dict[str, Any], text: str, _path: list[str | int]) -> None:
+        self.grammar = lark.lark_grammar(text)
+
+    def validate(self, instance: Any) -> None:
+        if isinstance(instance, str) and not self.grammar.matches(instance):
+            raise ValueError("the Lark grammar does not accept the string")
 
 
 def _portable(pattern: Any) -> Any:

@@ -15,7 +15,7 @@ from strictcall.grammars.jsontext import spell
 from strictcall.grammars.languages.patterns import escaped, pattern_strings
 from strictcall.grammars.masks.lexeme import start_of
 from strictcall.grammars.masks.positions import NOTHING_TO_READ, Node
-from strictcall.grammars.masks.spelling import RAW
+from strictcall.grammars.masks.spelling import RAW, Style
 from strictcall.grammars.masks.stand_ins import SpecialTokens, spell_marker
 from strictcall.grammars.masks.words import word
 
@@ -68,6 +68,11 @@ class Syntax:
             return self
         braces, brackets = tuple(map(Braces.noted, self.braces)), self.brackets and self.brackets.noted()
         return replace(self, braces=braces, brackets=brackets, inner=self.inner and self.inner.noted, has_notes=True)
+
+    def string_styles(self) -> set[Style]:
+        """The canonical ones, at this level and below."""
+        own = {RAW} if self.markers else {quotes.canonical for quotes in self.quotes}
+        return own | self.inner.string_styles() if self.inner else own
 
     def spellings(self, value: Any, plain_integers: bool) -> list[bytes]:
         """Of a string, number, boolean or null."""

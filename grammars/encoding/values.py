@@ -11,17 +11,19 @@ from strictcall.grammars.encoding.arrays import Items
 from strictcall.grammars.encoding.entries import Entry, between, entered, guarded, noted_constants, recorder
 from strictcall.grammars.encoding.notes import VERBATIM, Note, Noted, translated
 from strictcall.grammars.encoding.objects import Keys
-from strictcall.grammars.encoding.quotes import RAW_TEXT, Markers, numeral_start
+from strictcall.grammars.encoding.quotes import RAW_TEXT, Markers, Quotes, numeral_start
 from strictcall.grammars.encoding.syntax import Syntax
 from strictcall.grammars.masks.lexeme import start_of
 from strictcall.grammars.masks.positions import Node, Position, Then
 from strictcall.grammars.masks.recording import Recorder, Shortcut, value_end
+from strictcall.grammars.masks.spelling import RAW
+from strictcall.grammars.masks.steering import Steered
 from strictcall.grammars.masks.words import Words, WordSet
 from strictcall.grammars.schema.budget import Budget
 from strictcall.grammars.schema.formulas import ANYTHING, Formula
 from strictcall.grammars.schema.normal import NormalForm
 from strictcall.grammars.schema.planner import INHABITED
-from strictcall.grammars.schema.plans import ArrayPlan, ObjectPlan, Plan, Spelled
+from strictcall.grammars.schema.plans import ArrayPlan, ObjectPlan, Plan, Spelled, is_judged_whole, steering
 from strictcall.grammars.schema.shapes import Constants
 
 Unlisted = Spelled | ObjectPlan | ArrayPlan
@@ -110,7 +112,7 @@ class Values:
 
     def _unlisted(self, formula: Formula, plans: list[Unlisted], is_nested: bool) -> list[Entry]:
         """Values of a kind that has a guard are recorded once, and judged whole. A reader comes after that."""
-        kinds = () if self.syntax.has_notes else {plan.kind for plan in plans if plan.guards}
+        kinds = () if self.syntax.has_notes else {plan.kind for plan in plans if is_judged_whole(plan)}
         entries: list[Entry] = []
         recorded: list[Entry] = []
         for plan in plans:
@@ -122,11 +124,13 @@ class Values:
             return self._containers.get(plan) or self._containers.setdefault(plan, self._open(plan))
         if plan.kind == "number":
             return [(self.note(numeral_start(plan.strings, is_nested), VERBATIM), None)]
+        return [(self.note(self._string(plan, quotes), quotes.note), None) for quotes in self.syntax.quotes]
+
+    def _string(self, plan: Spelled, quotes: Quotes) -> Node:
+        if plan.guards and (grammar := steering(plan)):
+            return Steered(start_of(plan.strings, quotes.canonical), quotes.canonical, grammar, is_open=False)
         is_plain = self.normal.options.plain_escapes and not plan.strings.language.is_everything
-        return [
-            (self.note(start_of(plan.strings, quotes.plain if is_plain else quotes.any), quotes.note), None)
-            for quotes in self.syntax.quotes
-        ]
+        return start_of(plan.strings, quotes.plain if is_plain else quotes.any)
 
     def _open(self, plan: ObjectPlan | ArrayPlan) -> list[Entry]:
         if isinstance(plan, ObjectPlan):
@@ -135,8 +139,11 @@ class Values:
         return [(self.syntax.brackets.opening, Items(plan, self.syntax.brackets, self).opened)]
 
     def _raw_strings(self, formula: Formula, plans: list[Spelled], markers: Markers) -> Entry:
-        inside: list[Entry] = [(markers.start(plan.strings), None) for plan in plans]
-        if any(plan.guards for plan in plans):
+        inside: list[Entry] = []
+        for plan in plans:
+            start, grammar = markers.start(plan.strings), steering(plan)
+            inside.append((Steered(start, RAW, grammar, is_open=True) if grammar else start, None))
+        if any(map(is_judged_whole, plans)):
             inside = [guarded(inside, formula, bytes.decode)]
         return self._between(markers, inside, RAW_TEXT, '"')
 

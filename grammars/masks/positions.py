@@ -237,7 +237,8 @@ def after_special(positions: Iterable[Position], token: int) -> list[Position]:
 
 @cache
 def _single_bytes() -> Shared:
-    return Shared(Trie.of([bytes([byte]) for byte in range(256)]))
+    spellings = [bytes([byte]) for byte in range(256)]
+    return Shared(Trie.of(spellings), spellings)
 
 
 def next_bytes(positions: Iterable[Position]) -> frozenset[int]:

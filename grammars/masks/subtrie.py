@@ -80,8 +80,9 @@ class Shared:
 
     LISTED = 64  # a larger set is a bit set
 
-    def __init__(self, trie: Trie) -> None:
-        self.trie, self.row_bytes = trie, trie.row_bytes
+    def __init__(self, trie: Trie, spellings: list[bytes]) -> None:
+        self.trie, self.spellings, self.row_bytes = trie, spellings, trie.row_bytes
+        self.lasting: dict[Any, Any] = {}  # a few tables that are too slow to build again
         self.clear()
 
     def clear(self) -> None:

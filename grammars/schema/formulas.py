@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
+    from strictcall.grammars.languages.lark import LarkGrammar
     from strictcall.grammars.schema.shapes import Shape
 
 Kind = Literal["null", "boolean", "number", "string", "array", "object"]
@@ -155,6 +156,14 @@ class Opaque(Formula):
 
     def holds(self, value: Any, judge: Judge) -> bool:
         return self._test(value, judge.perhaps)
+
+
+class Parsed(Opaque):
+    """A string that a Lark grammar accepts. A mask can steer by one of these, unlike by other guards."""
+
+    def __init__(self, grammar: LarkGrammar, schema: Any, keyword: str) -> None:
+        super().__init__(lambda value, perhaps: type(value) is not str or grammar.matches(value), schema, keyword)
+        self.grammar = grammar
 
 
 # Perhaps true of any value, and surely of none. What it guards is never written, yet never taken for absent.

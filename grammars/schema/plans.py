@@ -15,11 +15,12 @@ from typing import NamedTuple
 from strictcall.grammars.errors import TooLarge
 from strictcall.grammars.languages import lengths
 from strictcall.grammars.languages.language import Strings
+from strictcall.grammars.languages.lark import LarkGrammar
 from strictcall.grammars.languages.lengths import ENDLESS
 from strictcall.grammars.languages.numbers import number_strings
 from strictcall.grammars.schema.algebra import Algebra
 from strictcall.grammars.schema.containers import Arrays, Objects
-from strictcall.grammars.schema.formulas import Formula, Kind
+from strictcall.grammars.schema.formulas import Formula, Kind, Parsed
 from strictcall.grammars.schema.shapes import Constants, Numbers, Shape
 
 _MAX_CONTAINS, _MAX_HORIZON, _MAX_TALLIES = 4, 100, 2_000
@@ -199,6 +200,16 @@ def is_plain(plan: Plan) -> bool:
     if isinstance(plan, Spelled):
         return not plan.guards and (plan.kind == "string" or plan.is_integer)
     return isinstance(plan, Constants)
+
+
+def steering(plan: Plan) -> LarkGrammar | None:
+    """The grammar that steers a string as it is written."""
+    guards = plan.guards if plan.kind == "string" else ()
+    return next((guard.grammar for guard in guards if isinstance(guard, Parsed)), None)
+
+
+def is_judged_whole(plan: Plan) -> bool:
+    return bool(plan.guards) and (len(plan.guards) > 1 or steering(plan) is None)
 
 
 class ValueCounter:

@@ -8,6 +8,7 @@ from typing import Any
 from jsonschema_rs import Draft7Validator
 
 from strictcall.grammars.errors import KeywordError, Unenforceable
+from strictcall.grammars.languages import lark
 from strictcall.grammars.languages.formats import BASE64, format_strings
 from strictcall.grammars.schema import derived, keywords
 from strictcall.grammars.schema.algebra import WHOLE, Algebra
@@ -25,6 +26,7 @@ from strictcall.grammars.schema.formulas import (
     Not,
     OneOf,
     Opaque,
+    Parsed,
     Reference,
 )
 from strictcall.grammars.schema.keywords import Json, Read, expect
@@ -37,6 +39,7 @@ _SINCE = {
     "const": 6,
     "enum": 4,
     "format": 4,
+    lark.KEYWORD: 4,
     "$ref": 4,
     "$recursiveRef": 2019,
     "$dynamicRef": 2020,
@@ -59,6 +62,7 @@ _ASSERTIONS = {
 }
 _ASSERTIONS[2020] -= {"$recursiveRef"}
 _CONDITIONS = frozenset({"if", "then", "else", "not", "contains", "dependencies", "dependentSchemas"})
+_LARK_WORK = 2000
 
 BARE_TYPES = {name: Leaf({shape.kind: shape}, None, "type") for name, shape in keywords.TYPES.items()}
 
@@ -145,6 +149,12 @@ class _Reader:
             case "format":
                 known = format_strings(value) if type(value) is str else None
                 return [_only_for(Texts(known.sure, known.possible), schema, keyword)] if known else []
+            case lark.KEYWORD:
+                self._algebra.budget.spend(_LARK_WORK + len(expect(schema, keyword, str)) // 2)
+                try:
+                    return [_only_for_strings(Parsed(lark.lark_grammar(value), schema, keyword))]
+                except Unenforceable as error:
+                    raise KeywordError(str(error), schema, keyword) from None
             case "contentEncoding" | "contentMediaType" if draft > 7:  # later drafts make them annotations
                 return []
             case "contentEncoding":
@@ -206,8 +216,11 @@ def _only_for(shape: Shape, schema: Json, keyword: str) -> Leaf:
 def _json_content(schema: Json) -> Formula:
     named = {each: schema[each] for each in ("contentEncoding", "contentMediaType") if type(schema.get(each)) is str}
     is_valid = Draft7Validator(named).is_valid
-    guard = Opaque(lambda value, perhaps: is_valid(value), schema, "contentMediaType")
-    return AnyOf((BARE_TYPES["string"].negation, guard), schema, "contentMediaType")
+    return _only_for_strings(Opaque(lambda value, perhaps: is_valid(value), schema, "contentMediaType"))
+
+
+def _only_for_strings(guard: Formula) -> Formula:
+    return AnyOf((BARE_TYPES["string"].negation, guard), guard.schema, guard.keyword)
 
 
 def _dependency(schema: Json, keyword: str, name: str, needs: Any, read: Read) -> Formula:

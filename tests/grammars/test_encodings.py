@@ -2,91 +2,42 @@
 
 import json
 import random
-from functools import cache
 from itertools import islice
 
 import jsonschema_rs
 import pytest
 import schema_samples
-from matching import STOP, allowed, small_vocabulary, walk
+from encoded import (
+    ENCODINGS,
+    MARKED,
+    PYTHON,
+    SPECIAL,
+    TAGS,
+    TYPED,
+    call,
+    compiler,
+    pieces_of,
+    read,
+    tokens_of,
+    value_of,
+    with_member,
+)
+from matching import STOP, walk
 
 from strictcall.grammars import (
     BareLiterals,
-    Capture,
-    Closed,
-    Compiler,
-    Pairs,
-    PythonLiterals,
-    Schema,
     SchemaError,
-    SchemaOptions,
-    Sequence,
-    Text,
-    Vocabulary,
     Written,
     check,
     write_object,
 )
 from strictcall.grammars.twin import Twin
 
-TAGS = Pairs("<p=", ">\n", "\n</p>\n", python_words=True)
-TYPED = Pairs('<§p="', '" s>', "</§p>\n", before_json='" j>')
-PYTHON, MARKED, SPECIAL = PythonLiterals(), BareLiterals("<q>"), BareLiterals("§")
-ENCODINGS = {"tags": TAGS, "typed": TYPED, "python": PYTHON, "marked": MARKED, "special": SPECIAL}
-SECTION = 257  # the special token that is named "§"
 every_encoding = pytest.mark.parametrize("encoding", ENCODINGS.values(), ids=ENCODINGS)
-
-_CROSSING = ["<p=", "<p=a>\n", ">\n", "\n</p>\n", "a\n</p>", "\n</", "p>\n<p", "1\n</p>\n", '" s>', '" j>1</', "p>\n"]
-_CROSSING += ["<q>", "<q>a<q>", "<q>,<q>", ":<q>", "<q>}", "a:1,a:", "c:1,c", "q>]", "'a'", "='", "', ", "')", "{'a': "]
-_CROSSING += ["True", "None", "False", "\\'", "\\x", "\\U0001f600", "a=1, a=", "'a', 'a'", "\"a\", 'a'", "<end>"]
-
-
-@cache
-def compiler():
-    tokens = [*small_vocabulary().tokens, *(text.encode() for text in _CROSSING)]
-    return Compiler(Vocabulary(tokens, [STOP], special={"§": SECTION}))
-
-
-def call(schema, encoding, **options):
-    options = SchemaOptions("spaced", encoding=encoding, **options)
-    return Sequence((Capture("value", Schema.of(schema, options)), Text("<end>")))
-
-
-def tokens_of(text):
-    """Single bytes, with the special token for "§" and the letter for "¶"."""
-    return [token for c in text for token in ([SECTION] if c == "§" else c.replace("¶", "§").encode())]
-
-
-def pieces_of(grammar, tokens):
-    reader = grammar.reader()
-    return [piece for token in tokens for piece in reader.feed(token)]
-
-
-def value_of(grammar, tokens):
-    pieces = pieces_of(grammar, tokens)
-    end = pieces.index(Closed("value"))
-    assert "".join(piece.text for piece in pieces[end + 1 :]) == "<end>"
-    return json.loads("".join(piece.text for piece in pieces[1:end]))
-
-
-def read(schema, encoding, text):
-    """The value that the text spells, or None if the grammar refuses it."""
-    grammar, tokens = compiler().compile(call(schema, encoding)), [*tokens_of(text + "<end>"), STOP]
-    matcher = grammar.matcher()
-    for token in tokens:
-        is_allowed = token in allowed(matcher, compiler().vocabulary)
-        assert matcher.advance(token) == is_allowed
-        if not is_allowed:
-            return None
-    return value_of(grammar, tokens)
 
 
 def same(first, second):
     return json.dumps(first, sort_keys=True) == json.dumps(second, sort_keys=True)
-
-
-def with_member(schema):
-    return {"properties": {"a": schema}, "required": ["a"]}
 
 
 @every_encoding
