@@ -23,6 +23,7 @@ from strictcall.server.jsontext import Json
 from strictcall.server.openai.chat_request import ChatRequest
 from strictcall.server.openai.errors import error_body
 from strictcall.server.replies import ChoiceEvents, data_frame
+from strictcall.server.translation import total_usage
 
 Chunks = AsyncGenerator[Json, None]
 PAYLOADS = {"function": "arguments", "custom": "input"}
@@ -101,16 +102,15 @@ def write_logprobs(*tokens: Logprob) -> Json:
 
 
 def write_usage(*prompts: list[Usage]) -> Json:
-    """Each list has the choices of one prompt. What one of them computed and the others reused was not cached."""
-    choices = [usage for usages in prompts for usage in usages]
-    prompt, completion = sum(usages[0].prompt_tokens for usages in prompts), sum(u.completion_tokens for u in choices)
-    cached = sum(min(usage.cached_tokens for usage in usages) for usages in prompts)
+    """Each list has the choices of one prompt."""
+    totals = [total_usage(choices) for choices in prompts]
+    prompt, completion = sum(each.prompt_tokens for each in totals), sum(each.completion_tokens for each in totals)
     return {
         "prompt_tokens": prompt,
         "completion_tokens": completion,
         "total_tokens": prompt + completion,
-        "prompt_tokens_details": {"cached_tokens": cached},
-        "completion_tokens_details": {"reasoning_tokens": sum(usage.reasoning_tokens for usage in choices)},
+        "prompt_tokens_details": {"cached_tokens": sum(each.cached_tokens for each in totals)},
+        "completion_tokens_details": {"reasoning_tokens": sum(each.reasoning_tokens for each in totals)},
     }
 
 

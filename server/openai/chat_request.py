@@ -4,15 +4,15 @@ A field with a short and a long spelling is rewritten to the long one, not typed
 cause and one place.
 """
 
-import json
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AliasChoices, BeforeValidator, Field, PositiveInt, field_validator, model_validator
 
-from strictcall.server.body import Fields
+from strictcall.server.body import Fields, Items
 from strictcall.server.openai.custom_tools import Grammar
 from strictcall.server.openai.fields import ChoicesRequest, Effort, Texts, choice_as_object
+from strictcall.server.translation import as_text
 
 
 def check_tag(tagged: Any, *kinds: str) -> None:
@@ -30,7 +30,7 @@ class CalledFunction(Fields):
     @classmethod
     def _as_text(cls, arguments: Any) -> Any:
         """Clients written for Ollama send an object."""
-        return json.dumps(arguments, ensure_ascii=False) if isinstance(arguments, dict) else arguments
+        return as_text(arguments) if isinstance(arguments, dict) else arguments
 
 
 class CalledCustom(Fields):
@@ -55,7 +55,7 @@ class Message(Fields):
     content: Texts = Field(default_factory=list)
     refusal: str = ""
     reasoning: str = Field("", validation_alias=AliasChoices("reasoning_content", "reasoning"))
-    tool_calls: list[ToolCall] = Field(default_factory=list, fail_fast=True)
+    tool_calls: Items[ToolCall] = Field(default_factory=list)
     tool_call_id: str = ""
     function_call: CalledFunction | None = None
     audio: Any = None
@@ -112,7 +112,7 @@ class Tool(Fields):
 
 class AllowedTools(Fields):
     mode: Literal["auto", "required"]
-    tools: list[Tool] = Field(fail_fast=True)
+    tools: Items[Tool]
 
 
 class ToolChoice(Fields):
@@ -158,13 +158,13 @@ class ChatRequest(ChoicesRequest):
         ["audio", "web_search_options"], "This server only writes text and calls your tools."
     )
 
-    messages: list[Message] = Field(fail_fast=True)
-    modalities: list[Literal["text"]] = Field(default_factory=list, fail_fast=True)
+    messages: Items[Message]
+    modalities: Items[Literal["text"]] = Field(default_factory=list)
 
-    tools: list[Tool] = Field(default_factory=list, fail_fast=True)
+    tools: Items[Tool] = Field(default_factory=list)
     tool_choice: Annotated[ToolChoice | None, BeforeValidator(choice_as_object)] = None
     parallel_tool_calls: bool = True
-    functions: list[Function] = Field(default_factory=list, fail_fast=True)
+    functions: Items[Function] = Field(default_factory=list)
     function_call: Annotated[ToolChoice | None, BeforeValidator(legacy_choice)] = None
     response_format: ResponseFormat = ResponseFormat(type="text")
     reasoning_effort: Effort = "none"

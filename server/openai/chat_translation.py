@@ -9,12 +9,13 @@ from strictcall.server.errors import ApiError
 from strictcall.server.openai import chat_request as api
 from strictcall.server.openai.custom_tools import custom_call, custom_tool
 from strictcall.server.openai.errors import refusal
-from strictcall.server.openai.fields import EFFORTS, joined
+from strictcall.server.openai.fields import joined
 from strictcall.server.settings import Limits
+from strictcall.server.translation import EFFORTS
 
 
 def read_request(body: bytes, limits: Limits) -> api.ChatRequest:
-    list_limits = {"messages": "max_messages", "tools": "max_tools", "functions": "max_tools", "stop": "max_stops"}
+    list_limits = {"messages": "max_messages", "tools": "max_tools", "functions": "max_tools"}
     chat = parse_body(body, api.ChatRequest, limits, list_limits)
     chat.check_limits(limits)
     for old, new in (("functions", "tools"), ("function_call", "tool_choice")):

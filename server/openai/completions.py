@@ -47,7 +47,7 @@ class CompletionRequest(ChoicesRequest):
 
 
 def read_request(body: bytes, limits: Limits) -> CompletionRequest:
-    request = parse_body(body, CompletionRequest, limits, {"stop": "max_stops"})
+    request = parse_body(body, CompletionRequest, limits, {})
     request.check_limits(limits)
     check_limit(request.n * len(request.prompts), limits, "max_choices", "prompt")
     if request.best_of > request.n:

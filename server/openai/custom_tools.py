@@ -12,6 +12,7 @@ from pydantic import Field
 from strictcall.models.conversation import Call, Tool
 from strictcall.models.events import CallArguments, CallEnd, CallStart
 from strictcall.server.body import Fields
+from strictcall.server.translation import as_text
 
 Event = TypeVar("Event")
 
@@ -41,7 +42,7 @@ def custom_tool(name: str, description: str, grammar: Grammar | None) -> Tool:
 
 
 def custom_call(name: str, text: str, id: str) -> Call:
-    return Call(name, json.dumps({"input": text}, ensure_ascii=False), id)
+    return Call(name, as_text({"input": text}), id)
 
 
 class InputReader:

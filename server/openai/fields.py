@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import AliasChoices, BeforeValidator, Field, PositiveInt, field_validator, model_validator
 
 from strictcall.models.conversation import Sampling
-from strictcall.server.body import Fields, check_limit
+from strictcall.server.body import Fields, Items, check_limit, check_stops
 from strictcall.server.errors import ApiError
 from strictcall.server.settings import Limits
 
@@ -19,18 +19,10 @@ FOREIGN_CONSTRAINTS = {
 }
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
-EFFORTS: dict[Effort | None, Literal["low", "medium", "high"]] = {
-    "minimal": "low",
-    "low": "low",
-    "medium": "medium",
-    "high": "high",
-    "xhigh": "high",
-    "max": "high",
-}
 
 Penalty = Annotated[float, Field(ge=-2, le=2)]
 TokenId = Annotated[int, Field(strict=False, ge=0)]  # a key in JSON, so it comes as a string
-Stops = Annotated[list[str], BeforeValidator(lambda stop: [stop] if isinstance(stop, str) else stop)]
+Stops = Annotated[Items[str], BeforeValidator(lambda stop: [stop] if isinstance(stop, str) else stop)]
 
 
 class Part(Fields):
@@ -51,7 +43,7 @@ def as_parts(content: Any) -> Any:
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
-Texts = Annotated[list[Part], Field(fail_fast=True), BeforeValidator(as_parts)]
+Texts = Annotated[Items[Part], BeforeValidator(as_parts)]
 
 
 def joined(parts: list[Part]) -> str:
@@ -119,8 +111,7 @@ class ChoicesRequest(GenerationRequest):
 
     def check_limits(self, limits: Limits) -> None:
         check_limit(self.n, limits, "max_choices", "n")
-        for index, stop in enumerate(self.stop):
-            check_limit(len(stop), limits, "max_stop_length", f"stop[{index}]")
+        check_stops(self.stop, limits, "stop")
 
     def sampling(self, max_tokens: int | None, top_logprobs: int | None, **more: Any) -> Sampling:
         return super().sampling(max_tokens, top_logprobs, logit_bias=self.logit_bias, stop=tuple(self.stop), **more)

@@ -26,7 +26,7 @@ class Postgres:
         subprocess.run(command, cwd=self.folder, user=USER, env=environment, check=True, timeout=120)
 
     def start(self):
-        self.run("pg_ctl", "start", "--silent", "--log=log", f"--options=-h 127.0.0.1 -p {self.port} -k ''")
+        self.run("pg_ctl", "start", "--silent", "--log=log", f"--options=-F -h 127.0.0.1 -p {self.port} -k ''")
 
     def stop(self):
         self.run("pg_ctl", "stop", "--silent", "--mode=fast")

@@ -183,6 +183,15 @@ def test_reasoning_is_an_item_that_can_be_sent_back(thinker, reasoning, field):
     assert "It greets me." in thinker.engine.prompts[-1]
 
 
+def test_reasoning_survives_a_client_that_keeps_only_its_opaque_form(thinker):
+    thinker.play(THOUGHT)
+    asked = {"reasoning": {"effort": "low"}, "include": ["reasoning.encrypted_content"], "store": False}
+    thought, message = reply(thinker, **asked).output
+    kept = {"type": "reasoning", "summary": [], "encrypted_content": thought.encrypted_content}
+    whole(thinker, [*HELLO, kept, message, *HELLO], **asked)
+    assert "It greets me." in thinker.engine.prompts[-1]
+
+
 @pytest.mark.parametrize(
     ("effort", "expected"),
     [(None, (False, None)), ("none", (False, None)), ("minimal", (True, "low")), ("xhigh", (True, "high"))],

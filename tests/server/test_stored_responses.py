@@ -226,7 +226,8 @@ def test_the_default_file_is_private_and_forgets_what_is_deleted(tmp_path, monke
 
 def test_the_operator_can_turn_storing_off():
     with start("off") as server:
-        assert (response := whole(server)).store is False
+        response = whole(server)
+        assert response.store is False
         assert_unreachable(server, response)
         assert "--store is off" in refusal(server, previous_response_id=response.id)["message"]
 

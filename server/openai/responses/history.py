@@ -1,6 +1,5 @@
 """A list of items as the messages of a conversation."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +11,7 @@ from strictcall.server.openai.custom_tools import custom_call
 from strictcall.server.openai.fields import joined
 from strictcall.server.openai.responses import items as api
 from strictcall.server.openai.responses.catalogue import qualified
+from strictcall.server.translation import as_text, from_signature
 
 
 @dataclass
@@ -55,7 +55,9 @@ def to_messages(items: Sequence[api.Item]) -> Iterator[Message]:
                 turn.calls.append(Call(qualified(item.namespace, item.name), item.arguments, item.call_id))
             case api.CustomCall():
                 turn.calls.append(custom_call(qualified(item.namespace, item.name), item.input, item.call_id))
-            case api.Reasoning() if text := joined(item.content or item.summary):
+            case api.Reasoning() if text := joined(item.content or item.summary) or from_signature(
+                item.encrypted_content
+            ):
                 turn.reasoning.append(text)
             case api.McpCall():
                 text = (item.output or "") if item.error is None else error_text(item.error)
@@ -72,7 +74,7 @@ def mcp_call(item: api.McpCall | api.ApprovalRequest, approval_id: str | None = 
 
 def error_text(error: Any) -> str:
     cause = error.get("message", error.get("content")) if isinstance(error, dict) else error
-    return cause if isinstance(cause, str) else json.dumps(cause, ensure_ascii=False)
+    return cause if isinstance(cause, str) else as_text(cause)
 
 
 def approved_calls(items: Sequence[api.Item]) -> tuple[McpCall, ...]:

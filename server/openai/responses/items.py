@@ -1,10 +1,10 @@
 """The items of a request's `input`. Each has a `resource`: the form in which it is stored, listed, and read again."""
 
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from strictcall.server.body import Fields
+from strictcall.server.body import Fields, Items
 from strictcall.server.jsontext import Json
 from strictcall.server.openai.fields import Part, Texts, joined
 from strictcall.server.openai.responses.tools import ToolsInItems, echo_tools
@@ -39,13 +39,14 @@ def output_text(text: str) -> Json:
 
 
 class Reasoning(Item):
-    summary: list[Part] = Field(default_factory=list, fail_fast=True)
-    content: list[Part] = Field(default_factory=list, fail_fast=True)
+    summary: Items[Part] = Field(default_factory=list)
+    content: Items[Part] = Field(default_factory=list)
+    encrypted_content: str = ""
 
     def resource(self) -> Json:
         summary = [{"type": "summary_text", "text": part.text} for part in self.summary]
         content = [{"type": "reasoning_text", "text": part.text} for part in self.content]
-        return {"type": "reasoning", "id": self.id, "summary": summary, "content": content}
+        return super().resource() | {"summary": summary, "content": content}
 
 
 class Call(Item):
@@ -74,7 +75,7 @@ class CallOutput(Item):
 
 
 class AddedTools(Item):
-    tools: ToolsInItems = Field(fail_fast=True)
+    tools: ToolsInItems
 
     def resource(self) -> Json:
         return {"type": "additional_tools", "id": self.id, "role": "developer", "tools": echo_tools(self.tools)}
@@ -107,12 +108,8 @@ class Unshown(Item):
 
     model_config = ConfigDict(extra="allow")
 
-    KINDS: ClassVar = (
-        *("mcp_list_tools", "web_search_call", "file_search_call"),
-        *("tool_search_call", "code_interpreter_call", "image_generation_call"),
-    )
 
-
+HOSTED_TOOLS = ("web_search", "file_search", "tool_search", "code_interpreter", "image_generation")
 SHAPES: dict[str, type[Item]] = {
     "message": Message,
     "item_reference": Reference,
@@ -126,7 +123,8 @@ SHAPES: dict[str, type[Item]] = {
     "mcp_call": McpCall,
     "mcp_approval_request": ApprovalRequest,
     "mcp_approval_response": ApprovalResponse,
-    **dict.fromkeys(Unshown.KINDS, Unshown),
+    "mcp_list_tools": Unshown,
+    **{f"{tool}_call": Unshown for tool in HOSTED_TOOLS},
 }
 
 

@@ -4,14 +4,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from strictcall.server.body import Fields
+from strictcall.server.body import Fields, Items
 from strictcall.server.jsontext import Json
 from strictcall.server.mcp.request import McpServer, McpTool
 from strictcall.server.mcp.urls import public_url
 
 
 class Filter(Fields):
-    tool_names: list[str] | None = Field(None, fail_fast=True)
+    tool_names: Items[str] | None = None
     read_only: bool | None = None
 
     def matches(self, tool: McpTool) -> bool:

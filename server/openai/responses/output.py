@@ -15,6 +15,8 @@ from strictcall.server.openai.chat_reply import write_logprobs
 from strictcall.server.openai.responses.catalogue import Catalogue
 from strictcall.server.openai.responses.ids import item_id
 from strictcall.server.openai.responses.items import output_text
+from strictcall.server.openai.responses.request import ResponsesRequest
+from strictcall.server.translation import to_signature
 
 Events = Iterator[Json]
 
@@ -28,9 +30,11 @@ PAYLOADS = {"function_call": "arguments", "custom_tool_call": "input"}
 
 
 class Output:
-    def __init__(self, response_id: str, catalogue: Catalogue, reasoning_as_summary: bool) -> None:
+    def __init__(self, response_id: str, catalogue: Catalogue, request: ResponsesRequest) -> None:
         self._response_id, self._catalogue = response_id, catalogue
-        self._reasoning_part = "summary_text" if reasoning_as_summary else "reasoning_text"
+        self._reasoning_part = "summary_text" if request.reasoning.summary else "reasoning_text"
+        # With nothing stored, the AI SDK sends back only the reasoning that has this field.
+        self._signs_reasoning = "reasoning.encrypted_content" in request.include
         self.items: list[Json] = []
         """Those that are done."""
 
@@ -71,6 +75,8 @@ class Output:
         part, self._part = self._part | {"text": "".join(self._texts)} | logprobs, None
         yield self._event(f"{text_event}.done", **place, text=part["text"], **logprobs)
         yield self._event(f"{part_event}.done", **place, part=part)
+        if self._signs_reasoning and self._item["type"] == "reasoning":
+            self._item = self._item | {"encrypted_content": to_signature(part["text"])}
         yield self._done(**{field: [part]}, status=status)
 
     def _write(self, kind: str, text: str) -> Events:

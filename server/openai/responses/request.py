@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from strictcall.server.body import Fields, parse_body
+from strictcall.server.body import Fields, Items, parse_body
 from strictcall.server.jsontext import Json
 from strictcall.server.openai.fields import Effort, GenerationRequest, choice_as_object
 from strictcall.server.openai.responses.items import Item, read_item
@@ -65,12 +65,12 @@ class ResponsesRequest(GenerationRequest):
         "response_format": "In Responses it is 'text.format'.",
     }
 
-    input: list[Annotated[Item, PlainValidator(read_item)]] = Field(default_factory=list, fail_fast=True)
+    input: Items[Annotated[Item, PlainValidator(read_item)]] = Field(default_factory=list)
     instructions: str | None = None
     previous_response_id: str | None = None
     store: bool = True
 
-    tools: Tools = Field(default_factory=list, fail_fast=True)
+    tools: Tools = Field(default_factory=list)
     tool_choice: Annotated[ToolChoice, BeforeValidator(choice_as_object)] = ToolChoice(type="auto")
     parallel_tool_calls: bool = True
     max_tool_calls: NonNegativeInt | None = None
@@ -79,7 +79,7 @@ class ResponsesRequest(GenerationRequest):
 
     max_output_tokens: PositiveInt | None = None
     top_logprobs: int = Field(0, ge=0, le=20)
-    include: list[str] = Field(default_factory=list, fail_fast=True)
+    include: Items[str] = Field(default_factory=list)
 
     metadata: dict[str, str] = Field(default_factory=dict, fail_fast=True)
     prompt_cache_key: str | None = None

@@ -57,7 +57,7 @@ def responses_routes(gateway: Gateway, settings: Settings, store: Store | None) 
 
         head = {"id": id, "model": gateway.model_name, "store": body.store and store is not None} | body.echo()
         events = unwrap_inputs(turn.stream(), {entry.name for entry in asked.catalogue.entries if entry.is_custom})
-        reply = Reply(head, events, Output(id, asked.catalogue, bool(body.reasoning.summary)), save)
+        reply = Reply(head, events, Output(id, asked.catalogue, body), save)
         if body.stream:
             return EventStream(reply.frames(), settings.keep_alive_seconds, reply.in_progress)
         return await whole_reply(request, reply.whole())

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
-from strictcall.server.body import Fields
+from strictcall.server.body import Fields, Items
 from strictcall.server.jsontext import Json
 from strictcall.server.openai.custom_tools import Grammar
 from strictcall.server.openai.responses.mcp_tool import Mcp
@@ -63,16 +63,16 @@ def one_of(**shapes: type[Fields]) -> PlainValidator:
 class Namespace(Fields):
     name: str = Field(min_length=1)
     description: str = ""
-    tools: list[Annotated[Function | Custom | Hosted, one_of(function=Function, custom=Custom)]] = Field(fail_fast=True)
+    tools: Items[Annotated[Function | Custom | Hosted, one_of(function=Function, custom=Custom)]]
 
     def echo(self) -> Json:
         return {"type": "namespace", **vars(self), "tools": echo_tools(self.tools)}
 
 
 AnyTool = Function | Custom | Namespace | Mcp | Hosted
-Tools = list[Annotated[AnyTool, one_of(function=Function, custom=Custom, namespace=Namespace, mcp=Mcp)]]
+Tools = Items[Annotated[AnyTool, one_of(function=Function, custom=Custom, namespace=Namespace, mcp=Mcp)]]
 # An item is stored and read again later, and an MCP server's credentials must not be.
-ToolsInItems = list[Annotated[AnyTool, one_of(function=Function, custom=Custom, namespace=Namespace)]]
+ToolsInItems = Items[Annotated[AnyTool, one_of(function=Function, custom=Custom, namespace=Namespace)]]
 
 
 def echo_tools(tools: list[Any]) -> list[Json]:
@@ -99,7 +99,7 @@ class ToolName(Fields):
 
 class ToolChoice(ToolName):
     mode: Literal["auto", "required"] | None = None
-    tools: list[ToolName] | None = Field(None, fail_fast=True)
+    tools: Items[ToolName] | None = None
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
