@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from rich.prompt import Confirm
 
-from strictcall.benchmarks.reply import Reply
+from strictcall.benchmarks.reply import UNANSWERED, Reply
 from strictcall.benchmarks.report.terminal import say
 from strictcall.benchmarks.request import Request
 from strictcall.benchmarks.targets import Target
@@ -29,16 +29,20 @@ class Budget:
 
     cap: int
     spent: int = 0
+    is_reached: bool = False
 
     def reserve(self, request: Request) -> int:
         most = input_tokens(request) + (request.max_tokens or 0)
-        if self.spent + most > self.cap:
+        self.is_reached |= self.spent + most > self.cap
+        if self.is_reached:
             raise CapReached(f"the next request could pass the cap of {self.cap:,} paid tokens (--max-paid-tokens)")
         self.spent += most
         return most
 
     def settle(self, reserved: int, reply: Reply) -> None:
-        if reply.outcome not in ("timed out", "error") and reply.input_tokens and reply.output_tokens is not None:
+        if reply.outcome in ("429", "refused") and not reply.input_tokens:
+            self.spent -= reserved
+        elif reply.outcome not in UNANSWERED and reply.input_tokens and reply.output_tokens is not None:
             self.spent += reply.input_tokens + reply.output_tokens - reserved
 
 

@@ -49,7 +49,7 @@ class Target(BaseModel, extra="forbid"):
                 raise ValueError("name a model")
         self.check_key()
         if self.paid is None:
-            self.paid = bool(self.key) and not self.is_local
+            self.paid = bool(self.vendor or (self.key and not self.is_local))
         self.name = self.name or (self.model if self.vendor else f"{self.address.netloc.decode()} {self.api}")
         return self
 

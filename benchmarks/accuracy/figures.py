@@ -32,15 +32,14 @@ def accuracy(scores: list[Score]) -> Estimate:
 def figures(scores: Scores) -> tuple[list[Table], Bars]:
     split = {target: by_category(own) for target, own in scores.items() if own}
     bars = {target: {name: accuracy(own) for name, own in each.items()} for target, each in split.items()}
-    rows: dict[str, dict[str, Cell]] = {}
-    for target, categories in split.items():
-        for name, own in categories.items():
-            row = rows.setdefault(name, {"category": name, "cases": ""})
-            row["cases"] = " or ".join(dict.fromkeys([*str(row["cases"]).split(" or "), str(len(own))])).strip(" or")
-            row[f"{target} %"] = bars[target][name]
+    rows: list[dict[str, Cell]] = []
+    for name in dict.fromkeys(name for categories in split.values() for name in categories):
+        sizes = [str(len(categories.get(name, []))) for categories in split.values()]  # Unequal if the run was cut.
+        cases = int(sizes[0]) if len(set(sizes)) == 1 else " / ".join(sizes)
+        rows.append({"category": name, "cases": cases} | {f"{target} %": own.get(name) for target, own in bars.items()})
     counted = {target: each[ALL] for target, each in split.items() if ALL in each}
     tables = [
-        Table("Accuracy", list(rows.values()), "Each case weighs the same in `all`."),
+        Table("Accuracy", rows, "Each case weighs the same in `all`."),
         Table("Validity, and failures by kind", [failures_of(*each) for each in counted.items()]),
         Table("Differences", list(differences(counted)), "On the cases that both were asked, in points of accuracy."),
         Table("Cases that only some got right", list(disputes(scores)), in_terminal=False),

@@ -1,6 +1,7 @@
 """The command."""
 
 import argparse
+import math
 import secrets
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,7 +10,7 @@ from typing import Any
 from strictcall.benchmarks import session
 from strictcall.benchmarks.inputs import positive
 from strictcall.benchmarks.latency import figures
-from strictcall.benchmarks.latency.plan import NEW, SEEN, Load, Plan
+from strictcall.benchmarks.latency.plan import NEW, SEEN, USUAL_COUNT, Load, Plan
 from strictcall.benchmarks.latency.run import Run
 from strictcall.benchmarks.latency.workloads import BFCL, BUILT_IN, load_workload
 from strictcall.benchmarks.report.contents import Report, Table
@@ -41,7 +42,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add, count = parser.add_argument, positive(int)
     names = f"{', '.join(BUILT_IN)} (all of these by default), {BFCL}, or a JSON Lines file; may be repeated"
     add("--workload", "-w", action="append", metavar="NAME", help=names)
-    add("--requests", "-n", type=count, default=20, metavar="N", help="for each row of the table (%(default)s)")
+    add("--requests", "-n", type=count, metavar="N", help=f"for each row of the table ({USUAL_COUNT}, more under load)")
     add("--schemas", choices=["new", "seen", "both"], default="both", help="never seen or seen before (%(default)s)")
     load = parser.add_mutually_exclusive_group().add_argument
     load("--clients", type=each(count), default=[1], metavar="N,...", help="several make a sweep (1)")
@@ -51,7 +52,10 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--skip", type=int, default=0, metavar="N", help="pass over the sample's first N; a run takes 2 x --requests")
     session.add_target_flags(parser)
     add_out_flag(parser, "latency")
-    return parser.parse_intermixed_args(arguments)
+    options = parser.parse_intermixed_args(arguments)
+    if min(options.requests or math.inf, options.turn or math.inf) < max(options.clients):
+        parser.error("some clients would have no request: raise --requests and --turn to at least --clients")
+    return options
 
 
 def main(arguments: list[str]) -> int:

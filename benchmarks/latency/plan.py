@@ -10,6 +10,7 @@ from strictcall.benchmarks.latency.workloads import Task, Workload
 from strictcall.benchmarks.request import Message, Request
 
 NEW, SEEN = "never seen", "seen before"
+USUAL_COUNT = 20
 
 
 class Load(NamedTuple):
@@ -54,7 +55,7 @@ class Plan:
     workloads: list[Workload]
     schemas: list[str]
     loads: list[Load]
-    count: int
+    count: int | None
     max_tokens: int
     seed: int = 0
     skip: int = 0
@@ -73,9 +74,10 @@ class Plan:
     def turns_of(self, group: Group, workload: Workload, salt: str) -> Iterator[Turn]:
         order = random.Random(self.seed).sample(workload.tasks, len(workload.tasks))
         size, clock, primed = self.turn_size or group.load.turn_size, random.Random(self.seed), set()
-        for first in range(0, self.count, size):
+        count = max(USUAL_COUNT, group.load.turn_size) if self.count is None else self.count
+        for first in range(0, count, size):
             tasks, primers = {}, []
-            for number in range(first, min(first + size, self.count)):
+            for number in range(first, min(first + size, count)):
                 # The two kinds take alternate tasks. When those run out, another stamp keeps the questions new.
                 lap, place = divmod(self.skip + 2 * number + (group.schemas == SEEN), len(order))
                 stamp = random.Random(f"{salt} {group} {lap if group.schemas == SEEN else number}").randrange(10**6)

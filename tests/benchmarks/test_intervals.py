@@ -1,0 +1,32 @@
+"""Intervals cover the truth as often as they say."""
+
+import math
+
+import numpy as np
+import pytest
+
+from strictcall.benchmarks.intervals import bootstrap, percentile, proportion
+
+
+@pytest.mark.parametrize(("count", "share"), [(6, 0.5), (20, 0.5), (100, 0.9), (500, 0.99)])
+def test_a_percentiles_interval_covers_it(count, share):
+    truth, samples = -math.log(1 - share), np.random.default_rng(0).exponential(size=(600, count))
+    covered = [low <= truth <= high for _, low, high in (percentile(list(each), share) for each in samples)]
+    assert 0.94 <= np.mean(covered) < 0.995
+
+
+def test_too_few_values_give_no_upper_bound():
+    assert percentile(list(range(1, 101)), 0.5) == (50, 40, 61)  # The textbook ranks.
+    assert percentile(list(range(1, 101)), 0.99) == (99, 97, math.inf)
+
+
+def test_wilsons_interval():
+    assert proportion(81, 263) == pytest.approx((0.3080, 0.2553, 0.3662), abs=1e-4)
+    assert proportion(0, 20) == pytest.approx((0, 0, 0.1611), abs=1e-4)
+
+
+def test_a_bootstrap_keeps_pairs_together():
+    values = np.random.default_rng(0).normal(10, 1, 400)
+    assert bootstrap(lambda row: row[0].sum() / row[1].sum(), [(x, 2 * x) for x in values]) == (0.5, 0.5, 0.5)
+    _, low, high = bootstrap(lambda row: row[0].mean(), [(x,) for x in values])
+    assert high - low == pytest.approx(2 * 1.96 / 20, rel=0.15)
