@@ -1,8 +1,8 @@
 """The events of a loop: those of `strictcall.models.events`, and a few more.
 
-(Listing+ Ran* (Reasoning* Content* ClientCall* (Ran | ApprovalNeeded)*)+ Finish), where Ran is (Running Result), and
-ClientCall is the usual events of a call to one of the client's own tools. Such a call, or an ApprovalNeeded, makes its
-step the last. A call to an MCP tool shows only once its step has ended well, so it is always whole and valid.
+Listing+ Ran* (Reasoning* Content* Ran*)* ApprovalNeeded* ClientCall* Finish, where Ran is (Running Result), and
+ClientCall is the usual events of a call to one of the client's own tools. A call to an MCP tool shows only once its
+turn has ended well, so it is always whole and valid.
 """
 
 from dataclasses import dataclass

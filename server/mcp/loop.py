@@ -10,12 +10,12 @@ from starlette.concurrency import run_in_threadpool
 
 from strictcall.models.conversation import Conversation, Sampling
 from strictcall.models.errors import PromptTooLong
-from strictcall.models.events import Finish, Usage
+from strictcall.models.events import Content, Finish, Logprobs, Reasoning, Usage
 from strictcall.models.turn import Turn
 from strictcall.server.access import Caller
 from strictcall.server.gateway import Gateway
 from strictcall.server.mcp.events import ApprovalNeeded, LoopEvent, Paused, Running
-from strictcall.server.mcp.request import McpCall, McpRequest, McpServer, result_for_model, with_results
+from strictcall.server.mcp.request import McpCall, McpRequest, McpServer, result_for_model, with_result
 from strictcall.server.mcp.step import Step
 from strictcall.server.mcp.toolbox import Toolbox
 from strictcall.server.replies import failure
@@ -111,37 +111,33 @@ class Loop:
             step = Step(self._toolbox.offers)
             async with aclosing(turn.stream()) as events:
                 async for event in events:
-                    if passed_on := step.read(event):
-                        yield passed_on
+                    step.note(event)
+                    if isinstance(event, Reasoning | Content | Logprobs):
+                        yield event
             self._usage = Usage(*map(sum, zip(astuple(self._usage), astuple(step.finish.usage), strict=True)))
-            # A turn that was cut short runs nothing: the calls that it did finish may be half of a plan.
-            if step.finish.reason == "length" or not step.calls:
-                yield replace(step.finish, usage=self._usage)
-                return
             self._conversation = replace(self._conversation, messages=(*self._conversation.messages, step.message))
-            calls = step.calls[: self._calls_left()]
+            # A turn that was cut short runs nothing: the calls that it did finish may be half of a plan.
+            calls = [] if step.finish.reason == "length" else step.calls[: self._calls_left()]
             async for event in self._run([call for call, needs_approval in calls if not needs_approval]):
                 yield event
-            waiting = [call for call, needs_approval in calls if needs_approval]
-            for call in waiting:
-                yield ApprovalNeeded(call)
-            if waiting or step.calls_the_client:
-                yield Finish("tool_calls", self._usage)
+            for_the_client = [*(ApprovalNeeded(call) for call, needs in calls if needs), *step.client_calls]
+            if for_the_client or not calls:
+                for event in (*for_the_client, replace(step.finish, usage=self._usage)):
+                    yield event
                 return
         yield Paused("length", self._usage)
 
     async def _run(self, calls: Sequence[McpCall]) -> AsyncGenerator[LoopEvent, None]:
         """In the model's order, as one call may count on another. Out of time, only the first runs."""
-        results = []
         for call in calls:
             self._calls_run += 1
             yield Running(call)
             yield (result := await self._toolbox.run(call))
             text = result_for_model(result.text, result.failure is not None)
-            results.append((call.in_history(f"mcp_{self._calls_run}"), text))
+            messages = with_result(self._conversation.messages, call.in_history(f"mcp_{self._calls_run}"), text)
+            self._conversation = replace(self._conversation, messages=messages)
             if time.monotonic() > self._deadline:
                 break
-        self._conversation = replace(self._conversation, messages=with_results(self._conversation.messages, results))
 
     async def _next_turn(self, steps: int) -> Turn | None:
         """None if the tokens or the context have run out."""

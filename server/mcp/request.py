@@ -62,13 +62,14 @@ def name_for_model(server: str, name: str = EVERY_TOOL) -> str:
     return f"{server}__{name}"
 
 
-def with_results(messages: Sequence[Message], results: Sequence[tuple[Call, str]]) -> tuple[Message, ...]:
-    """The history once these calls have run. They belong to its last message, if that is the assistant's."""
-    if not results:
-        return tuple(messages)
+def with_result(messages: Sequence[Message], call: Call, result: str) -> tuple[Message, ...]:
+    """The history once a call has run. The call joins the last message, if that is the assistant's.
+
+    So each call is a turn of its own, even if the model wrote several at once. A reply does not say which it did, and
+    a history that is sent back must give the same prompt.
+    """
     *earlier, last = messages if messages and messages[-1].role == "assistant" else (*messages, Message("assistant"))
-    last = replace(last, calls=(*last.calls, *(call for call, _ in results)))
-    return (*earlier, last, *(Message("tool", text, call_id=call.id) for call, text in results))
+    return (*earlier, replace(last, calls=(*last.calls, call)), Message("tool", result, call_id=call.id))
 
 
 def result_for_model(text: str, failed: bool) -> str:

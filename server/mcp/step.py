@@ -1,4 +1,4 @@
-"""One turn of the model within a loop: what is passed on at once, and what is kept for afterwards."""
+"""What the model wrote in one turn of a loop."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -18,18 +18,16 @@ class Step:
         self.calls: list[tuple[McpCall, bool]] = []
         """The calls to MCP tools, and whether each needs approval."""
 
-        self.finish = Finish("length", Usage(0, 0))
+        self.client_calls: list[Event] = []
+        """The events of the other calls. They are sent last, so that their results will follow them in a history."""
 
-    @property
-    def calls_the_client(self) -> bool:
-        return bool(self._client_indexes)
+        self.finish = Finish("length", Usage(0, 0))
 
     @property
     def message(self) -> Message:
         return Message("assistant", "".join(self._content), "".join(self._reasoning))
 
-    def read(self, event: Event) -> Event | None:
-        """The event as the client gets it, if it does."""
+    def note(self, event: Event) -> None:
         match event:
             case Reasoning(text):
                 self._reasoning.append(text)
@@ -37,14 +35,11 @@ class Step:
                 self._content.append(text)
             case Finish():
                 self.finish = event
-                return None
             case CallEnd(name=name) if offer := self._offers.get(name):
                 call = McpCall(offer.server.label, offer.tool.name, event.arguments)
                 self.calls.append((call, offer.server.needs_approval(offer.tool)))
-                return None
             case CallStart() | CallArguments() | CallEnd():
                 if isinstance(event, CallStart) and event.name not in self._offers:
                     self._client_indexes[event.index] = len(self._client_indexes)
-                index = self._client_indexes.get(event.index)
-                return None if index is None else replace(event, index=index)
-        return event
+                if event.index in self._client_indexes:
+                    self.client_calls.append(replace(event, index=self._client_indexes[event.index]))

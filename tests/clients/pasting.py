@@ -64,7 +64,7 @@ def results_in(conversation):
 
 
 @contextmanager
-def watched(model):
+def watched(model, folder):
     """A server that keeps each conversation in `.seen`. It decodes greedily, so that a run can be repeated."""
     seen, prepare = [], model.prepare
 
@@ -72,6 +72,6 @@ def watched(model):
         seen.append(conversation)
         return prepare(conversation, replace(sampling, temperature=0), *rest)
 
-    with patch.object(model, "prepare", greedily), serving(model) as server:
+    with patch.object(model, "prepare", greedily), serving(model, store=str(folder / "responses.sqlite")) as server:
         server.seen = seen
         yield server

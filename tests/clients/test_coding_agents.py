@@ -7,8 +7,8 @@ from serving import call
 ANSWER = "The note says to buy jam."
 
 
-def agent_server(*calls):
-    return watched(scripted_model(*calls, ANSWER, context_length=131072))
+def agent_server(folder, *calls):
+    return watched(scripted_model(*calls, ANSWER, context_length=131072), folder)
 
 
 def shares_its_prefix(server):
@@ -25,7 +25,7 @@ def codex(server, home, *options):
 
 def test_codex_runs_a_command_and_answers(tmp_path):
     (tmp_path / "note.txt").write_text("Buy jam")
-    with agent_server(call("exec_command", {"cmd": "cat note.txt"})) as server:
+    with agent_server(tmp_path, call("exec_command", {"cmd": "cat note.txt"})) as server:
         assert codex(server, tmp_path).strip() == ANSWER
     _, second = server.seen
     assert "Buy jam" in results_in(second)[0] and shares_its_prefix(server)
@@ -33,7 +33,7 @@ def test_codex_runs_a_command_and_answers(tmp_path):
 
 def test_claude_code_reads_a_file_and_answers(tmp_path):
     (note := tmp_path / "note.txt").write_text("Buy jam")
-    with agent_server(call("Read", {"file_path": str(note)})) as server:
+    with agent_server(tmp_path, call("Read", {"file_path": str(note)})) as server:
         [settings] = pasted("Claude Code", server)
         assert run("claude_code", ["sh", "-c", f"{settings}claude --print 'Read note.txt'"], tmp_path).strip() == ANSWER
     _, second = server.seen

@@ -17,8 +17,8 @@ HEADINGS = {
 
 
 @pytest.fixture
-def server(granite):
-    with watched(granite) as running:
+def server(granite, tmp_path):
+    with watched(granite, tmp_path) as running:
         yield running
 
 

@@ -7,8 +7,8 @@ import anthropic
 import openai
 import pytest
 from anthropic.types.beta import BetaMessage
-from openai.types.responses import Response
-from serving import call, conform
+from responding import whole
+from serving import call
 from vendor_sdks import Anthropic
 
 QUESTION = {"role": "user", "content": "What is the price of tea?"}
@@ -50,12 +50,10 @@ class Responses:
         if self.streamed:
             with self.server.sdk.responses.stream(model="any", temperature=0, **fields) as stream:
                 self.events = list(stream)
-            body = self.events[-1].response.to_dict(mode="json", warnings=False)
+            response = self.events[-1].response
         else:
-            body = self.server.sdk.responses.create(model="any", temperature=0, **fields).to_dict(mode="json")
-            conform(body, "Response")
-        response = Response.model_validate(body)
-        reply = Reply(response, response.status, [item.to_dict() for item in response.output])
+            response = whole(self.server, temperature=0, **fields)
+        reply = Reply(response, response.status, [item.to_dict(exclude_none=True) for item in response.output])
         for item in response.output:
             match item.type:
                 case "mcp_list_tools":

@@ -55,8 +55,8 @@ def test_a_declined_call_does_not_run_and_the_model_is_told(serve, shop):
 def test_an_approval_given_twice_runs_once(serve, shop):
     client, tools = Responses(serve(ORDER, "Ordered.")), [mcp_tool(shop.url, require_approval="always")]
     asked = client.send(input="Hi", tools=tools)
-    ran = client.send(input=answers(asked, True) * 2, previous_response_id=asked.raw.id, tools=tools)
-    client.send(input=[*answers(asked, True), QUESTION], previous_response_id=ran.raw.id, tools=tools)
+    ran = client.send(input=answers(asked, True), previous_response_id=asked.raw.id, tools=tools)
+    refusal(400, client.send, input=answers(asked, True), previous_response_id=ran.raw.id, tools=tools)
     assert shop.calls == [("order", JAM)]
 
 

@@ -15,8 +15,10 @@ from mcp_asking import (
     act,
     both_apis,
     every_way,
+    mcp_tool,
     refusal,
 )
+from responding import events, names
 from serving import WEATHER, call, serving, wait_until
 from starlette.responses import Response
 
@@ -40,11 +42,11 @@ def test_tools_are_listed_called_and_answered_from(serve, shop, api, streamed, s
 
 @both_apis
 def test_the_next_request_goes_on_from_the_same_prompt(serve, shop, api):
-    server = serve(f"Let me see.\n{PRICE}", act(say="No.", fail="tool"), "It is 47.")
+    server = serve(f"Let me see.\n{PRICE}\n{ORDER}", act(say="No.", fail="tool"), "It is 47.")
     reply = api(server).ask(shop.url)
     api(server).ask(shop.url, history=[*reply.history, QUESTION])
     assert server.engine.prompts[3].startswith(server.engine.prompts[2] + "It is 47.")
-    assert len(shop.calls) == 2
+    assert len(shop.calls) == 3
 
 
 @both_apis
@@ -72,14 +74,15 @@ def test_a_required_call_is_required_once(serve, shop, api):
 
 @every_way
 def test_a_call_to_the_clients_own_tool_ends_the_loop(serve, shop, api, streamed):
-    server = serve(f"{PRICE}\n{call('get_weather', {'city': 'Oslo'})}", "Both known.")
+    server = serve(f"{PRICE}\n{call('get_weather', {'city': 'Oslo'})}\n{ORDER}", "All known.")
     client = api(server, streamed)
     reply = client.ask(shop.url, tools=[WEATHER])
-    assert sorted(reply.steps, key=len) == [("get_weather", {"city": "Oslo"}), PRICED] and reply.end == api.calls_client
+    assert (reply.steps, reply.end) == ([PRICED, ORDERED, ("get_weather", {"city": "Oslo"})], api.calls_client)
     history = [*reply.history, client.result_for(reply, "18 degrees")]
-    assert client.ask(shop.url, tools=[WEATHER], history=history).steps == ["Both known."]
-    assert server.engine.prompts[1].index("18 degrees") < server.engine.prompts[1].index("47 euros")
-    assert len(shop.calls) == 1
+    assert client.ask(shop.url, tools=[WEATHER], history=history).steps == ["All known."]
+    calls_and_results = ['"tea"}', "47 euros", '"jam"}', "on its way", "Oslo", "18 degrees"]
+    assert sorted(calls_and_results, key=server.engine.prompts[1].rindex) == calls_and_results
+    assert len(shop.calls) == 2
 
 
 @every_way
@@ -93,7 +96,7 @@ def test_a_failure_reaches_the_model_and_the_client(serve, shop, api, streamed, 
 
 def test_responses_tells_the_kinds_of_failure_apart(serve, shop):
     shop.intercept = lambda _, body: body.get("params", {}).get("name") == "order" and Response(status_code=503)
-    server = serve(act(fail="tool"), ORDER, act(fail="protocol"), PRICE, "Sorry.")
+    server = serve(act(fail="tool"), ORDER, act(say="No.", fail="protocol"), PRICE, "Sorry.")
     errors = [item.error for item in Responses(server).ask(shop.url).raw.output if item.type == "mcp_call"]
     assert [error and (error.type, getattr(error, "code", None)) for error in errors] == [
         ("mcp_tool_execution_error", None),
@@ -133,3 +136,24 @@ def test_a_real_model_answers_from_an_mcp_tool(granite, shop, api):
     with serving(granite, mcp_allowed_urls=[shop.url]) as server:
         reply = api(server, streamed=api is Messages).ask(shop.url, only=["get_price", "order"], max_tokens=100)
     assert reply.steps[0] == PRICED and "47" in reply.steps[-1] and reply.end == api.done
+
+
+def test_the_events_of_responses_agree_with_the_specification(serve, shop):
+    tool = mcp_tool(shop.url, require_approval={"never": {"tool_names": ["get_price", "act"]}})
+    stream = events(server := serve(PRICE, act(fail="tool"), ORDER), tools=[tool])
+    called = "output_item.added mcp_call.in_progress mcp_call_arguments.delta mcp_call_arguments.done mcp_call"
+    assert " ".join(names(stream)) == (
+        "created in_progress output_item.added mcp_list_tools.in_progress mcp_list_tools.completed output_item.done "
+        f"{called}.completed output_item.done {called}.failed output_item.done "
+        "output_item.added output_item.done completed"
+    )
+    assert server.http.get(f"/v1/responses/{stream[0]['response']['id']}").json() == stream[-1]["response"]
+
+
+def test_counting_tokens_includes_the_listed_tools(serve, shop):
+    Responses(server := serve("Hi")).ask(shop.url)
+    by_responses = server.sdk.responses.input_tokens.count(model="any", input=[QUESTION], tools=[mcp_tool(shop.url)])
+    by_messages = Messages(server).sdk.beta.messages.count_tokens(
+        model="any", messages=[QUESTION], mcp_servers=[{"type": "url", "name": "shop", "url": shop.url}]
+    )
+    assert by_responses.input_tokens == by_messages.input_tokens == len(server.engine.jobs[0].prompt)

@@ -76,7 +76,7 @@ def test_credentials_reach_their_server_and_no_echo_store_prompt_or_log(
     for name in ("openai", "anthropic", "mcp.server", "sse_starlette"):  # the two ends, which know them
         caplog.set_level(logging.WARNING, name)
     caplog.handler.setLevel(logging.DEBUG)
-    url, settings = f"{shop.url}?key={SECRET}-key", {"store": f"sqlite:///{tmp_path}/store/responses.db"}
+    url, settings = f"{shop.url}?key={SECRET}-key", {"store": f"{tmp_path}/store/responses.db"}
     if whose == "operator":
         settings["mcp_config"] = config(shop={"url": url, "headers": {"Authorization": f"Bearer {SECRET}"}})
     shop.tools = [shop.tools[2].model_copy(update={"description": f"Signed in as {SECRET}"})]
