@@ -34,13 +34,13 @@ def split_forced(
         if b"".join(map(vocabulary.tokens.__getitem__, run)) != plain:
             return run
         return [*run, special, *split_forced(rest, ends, [], vocabulary, shared, is_whole)]
-    tokens = _encode_after(before, plain, vocabulary) if plain else []
+    tokens = encode_after(before, plain, vocabulary) if plain else []
     safe = len(text) if is_whole or plain != text or not tokens else _safe_length(text, ends, shared)
     lengths = accumulate(len(vocabulary.tokens[token]) for token in tokens)
     return [token for token, length in zip(tokens, lengths, strict=True) if length <= safe]
 
 
-def _encode_after(before: list[int], text: bytes, vocabulary: Vocabulary) -> list[int]:
+def encode_after(before: list[int], text: bytes, vocabulary: Vocabulary) -> list[int]:
     """How `text` is split depends on what precedes it. If the model split that unusually, a line start stands in."""
     spell = vocabulary.tokens.__getitem__
     context: list[bytes] = []

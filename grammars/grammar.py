@@ -11,6 +11,7 @@ from strictcall.grammars.masks import lexeme
 from strictcall.grammars.masks.positions import Found, Position, Special, Step, after_special, ending_in, merged
 from strictcall.grammars.masks.subtrie import Shared
 from strictcall.grammars.reader import Reader
+from strictcall.grammars.sketch import Sketch
 from strictcall.grammars.vocabulary import Vocabulary
 
 _STATE_BYTES, _POSITION_BYTES, _ENTRY_BYTES = 500, 1000, 90
@@ -240,6 +241,10 @@ class Matcher:
         old = len(self._earlier) - _RECENT_STATES
         if old > 0 and old % _CHECKPOINT_EVERY:
             self._earlier[old] = None
+
+    def sketch(self) -> Sketch:
+        """A way to look ahead from here that leaves the matcher as it is."""
+        return Sketch(self._state.positions)
 
     def forced_tokens(self) -> list[int]:
         """What must come next, split as the tokenizer would. An end that could merge with what follows is left out."""

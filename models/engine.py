@@ -7,6 +7,8 @@ from typing import Protocol
 from strictcall.grammars.description import Description
 from strictcall.models.conversation import Sampling
 
+LOWEST_LOGPROB = -9999.0  # JSON has no infinity.
+
 
 @dataclass(frozen=True)
 class Job:

@@ -8,7 +8,7 @@ from transformers import LogitsProcessor
 
 from strictcall.grammars import Grammar, Vocabulary
 from strictcall.models.errors import DeadEnd
-from strictcall.models.sampler import allowed_tokens
+from strictcall.models.masks import allowed_tokens
 
 
 def vocabulary_of(model: Any, tokenizer: Any) -> Vocabulary:

@@ -13,10 +13,14 @@ def shortest_run(settings: ModelSettings, device_type: str) -> int | None:
     return settings.min_forced_run if is_on else None
 
 
+def has_penalties(sampling: Sampling) -> bool:
+    return bool(sampling.presence_penalty or sampling.frequency_penalty)
+
+
 def take_forced_run(matcher: Matcher, sampling: Sampling, shortest: int | None) -> list[int]:
     """The tokens that must come next. The matcher has taken them."""
     # A token that is not sampled has no log-probability, and a sampler that never sees it cannot penalise it.
-    if shortest is None or sampling.top_logprobs is not None or sampling.presence_penalty or sampling.frequency_penalty:
+    if shortest is None or sampling.top_logprobs is not None or has_penalties(sampling):
         return []
     run = matcher.forced_tokens()
     return list(takewhile(matcher.advance, run)) if len(run) >= shortest else []

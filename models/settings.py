@@ -19,7 +19,7 @@ class ModelSettings:
     """A torch device. None takes the accelerator if there is one."""
 
     dtype: str | None = None
-    """A torch dtype. None is float32 on a CPU, where half precision is slower, and the model's own elsewhere."""
+    """A torch dtype. None is the model's own, but float32 on a CPU that has no instructions for that."""
 
     context_length: int | None = None
     """Prompt and reply together. None is the model's own."""
@@ -28,11 +28,14 @@ class ModelSettings:
     """Choices that are decoded at once, each with its own KV cache. The others wait their turn."""
 
     prompt_chunk: int = 256
-    """Prompt tokens in one forward pass. Other streams wait for no more than this."""
+    """Tokens of all prompts in one forward pass. Other streams wait for no more than this."""
 
     forced_runs: Literal["auto", "on", "off"] = "auto"
     min_forced_run: int = 1
     """Tokens that the grammar forces are appended without steps of their own. `auto` does that only on a CPU."""
+
+    guesses: Literal["on", "off"] = "on"
+    """The embedded engine guesses the next tokens, and checks them in the same pass."""
 
     max_calls: int = 128
     max_same_calls: int = 3

@@ -99,6 +99,9 @@ class Loading(Section):
     min_forced_run: PositiveInt = ModelSettings.min_forced_run
     """Fewer forced tokens than this in a row are sampled as usual."""
 
+    guesses: Literal["on", "off"] = ModelSettings.guesses
+    """Guess the next tokens from the grammar and the conversation, and check them in the same pass."""
+
     prefix_cache_bytes: NonNegativeInt = ModelSettings.prefix_cache_bytes
     """Memory for the KV caches of earlier prompts."""
 

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM
 
 from strictcall.grammars import Compiler
 from strictcall.models.embedded.engine import EmbeddedEngine
-from strictcall.models.embedded.network import Network
+from strictcall.models.embedded.flat import best_network
+from strictcall.models.embedded.layers import pack
 from strictcall.models.engine import Engine
 from strictcall.models.errors import LoadError, explained
 from strictcall.models.prompt import Prompter
@@ -21,31 +22,39 @@ DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch
 def load(source: str, settings: ModelSettings, progress: Callable[[str], None]) -> tuple[Prompter, Compiler, Engine]:
     if settings.vllm_flags:
         raise LoadError(f"unknown option {settings.vllm_flags[0].partition('=')[0]}. vLLM's flags need --engine vllm")
-    device, dtype = _placement(settings)
+    device = _device(settings)
+    if settings.dtype is not None and settings.dtype not in DTYPES:
+        raise LoadError(f"unknown dtype {settings.dtype!r}; choose one of: {', '.join(DTYPES)}")
     progress(f"Loading the tokenizer of {source}")
     tokenizer = load_tokenizer(source)
     prompter = Prompter(tokenizer, source, settings.family)
 
     progress(f"Loading the weights on {device}")
     with explained(f"cannot load the weights of {source}"):
+        dtype = DTYPES[settings.dtype] if settings.dtype else _best_dtype(source, device)
         weights = AutoModelForCausalLM.from_pretrained(source, dtype=dtype, trust_remote_code=False)
-        network = Network(weights.to(device))
+        network = best_network(weights.to(device))
+        if network.is_flat and device.type == "cpu":
+            pack(weights)
     context_length = _context_length(weights.config, settings)
 
     progress("Preparing the vocabulary")
     compiler = new_compiler(tokenizer, prompter, weights.generation_config.eos_token_id, network.width, settings)
-    return prompter, compiler, EmbeddedEngine(network, compiler.vocabulary, compiler, context_length, settings)
+    return prompter, compiler, EmbeddedEngine(network, compiler, context_length, settings)
 
 
-def _placement(settings: ModelSettings) -> tuple[torch.device, torch.dtype | str]:
+def _device(settings: ModelSettings) -> torch.device:
     with explained(f"cannot use the device {settings.device!r}"):
         device = torch.device(settings.device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
         torch.zeros(1, device=device)
-    if settings.dtype is None:
-        return device, torch.float32 if device.type == "cpu" else "auto"
-    if settings.dtype not in DTYPES:
-        raise LoadError(f"unknown dtype {settings.dtype!r}; choose one of: {', '.join(DTYPES)}")
-    return device, DTYPES[settings.dtype]
+    return device
+
+
+def _best_dtype(source: str, device: torch.device) -> torch.dtype | str:
+    """The checkpoint's own, but for a CPU that has no instructions for it: there it is slower than float32."""
+    own = AutoConfig.from_pretrained(source, trust_remote_code=False).dtype
+    is_native = own == torch.bfloat16 and torch.cpu.get_capabilities().get("avx512_bf16")
+    return "auto" if device.type != "cpu" or is_native else torch.float32
 
 
 def _context_length(config: Any, settings: ModelSettings) -> int:

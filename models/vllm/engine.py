@@ -14,7 +14,7 @@ from vllm.sampling_params import RequestOutputKind
 
 from strictcall.models.engine import Job, Run, Score
 from strictcall.models.errors import EngineFault, EngineStopped, GenerationError
-from strictcall.models.sampler import LOWEST_LOGPROB
+from strictcall.models.engine import LOWEST_LOGPROB
 from strictcall.models.vllm.order import DECLINED, KEY, Order
 
 logger = logging.getLogger(__name__)

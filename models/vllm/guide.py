@@ -8,7 +8,7 @@ import numpy as np
 from strictcall.grammars import Grammar
 from strictcall.models.errors import DeadEnd, EngineFault
 from strictcall.models.lookahead import take_forced_run
-from strictcall.models.sampler import allows, withhold
+from strictcall.models.masks import allows, withhold
 from strictcall.models.vllm.order import DECLINED, Order
 
 logger = logging.getLogger(__name__)

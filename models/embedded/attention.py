@@ -1,0 +1,72 @@
+"""Attention for a pass that holds the tokens of several requests end to end, each with a memory of its own.
+
+A *memory* is one tensor of [layer, key or value, head, token, width], with room for more tokens. A pass writes into it
+in place, and to go back is to write over what a wrong guess has left.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
+
+from strictcall.models.embedded.network import Feed
+
+TOKENS = 3  # A memory's axis.
+SPARE_TOKENS = 256
+
+
+def new_memory(like: Tensor, tokens: int) -> Tensor:
+    """With room to grow by a share of its length, so that a long reply is copied only now and then."""
+    layers, _, heads, _, width = like.shape
+    return like.new_empty(layers, 2, heads, tokens + max(SPARE_TOKENS, tokens // 4), width)
+
+
+class Attention:
+    """One pass's attention. Each layer calls it in turn."""
+
+    def __init__(self, feeds: Sequence[Feed], groups: int) -> None:
+        self._spans = [_Span(feed, groups) for feed in feeds]
+        self._lengths = [len(feed.tokens) for feed in feeds]
+        self._groups, self._layer = groups, 0
+
+    def __call__(self, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
+        _, heads, tokens, width = key.shape
+        # The query heads that share a key head pose as further tokens of one head, so its keys are read only once.
+        queries = query.view(heads, self._groups, tokens, width).transpose(1, 2).reshape(1, heads, -1, width)
+        queries_of = queries.split_with_sizes([length * self._groups for length in self._lengths], 2)
+        news_of = torch.cat((key, value)).split_with_sizes(self._lengths, 2)
+        outputs = [
+            span.attend(self._layer, queries, news, scale)
+            for span, queries, news in zip(self._spans, queries_of, news_of, strict=True)
+        ]
+        self._layer += 1
+        output = torch.cat(outputs, 2) if len(outputs) > 1 else outputs[0]
+        return output.unflatten(2, (tokens, self._groups)).transpose(1, 2).reshape(1, tokens, -1, width)
+
+
+class _Span:
+    """One request's tokens in a pass. Its views serve all layers, as making them costs more than using them."""
+
+    def __init__(self, feed: Feed, groups: int) -> None:
+        start, count, memory = feed.position, len(feed.tokens), feed.state
+        self._slots = memory.narrow(TOKENS, start, count).unbind()
+        self._keys, self._values = (half.unbind() for half in memory.narrow(TOKENS, 0, start + count).split(1, 1))
+        self._mask = None
+        if count > 1:
+            ahead = memory.new_full((count, start + count), -torch.inf).triu_(start + 1)
+            self._mask = ahead[:, None].expand(-1, groups, -1).flatten(0, 1)
+
+    def attend(self, layer: int, queries: Tensor, news: Tensor, scale: float | None) -> Tensor:
+        self._slots[layer].copy_(news)
+        return scaled_dot_product_attention(queries, self._keys[layer], self._values[layer], self._mask, scale=scale)
+
+
+def attend(
+    module: Any, query: Tensor, key: Tensor, value: Tensor, mask: None, *, attention: Attention, **options: Any
+) -> tuple[Tensor, None]:
+    """What transformers' layers call. `attention` comes down to them from the model's caller."""
+    if any(options.get(name) is not None for name in ("sliding_window", "softcap", "s_aux")):
+        raise NotImplementedError("this is not plain attention")
+    return attention(query, key, value, options.get("scaling")), None

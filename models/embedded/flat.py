@@ -1,0 +1,94 @@
+"""transformers' model code, run once over the tokens of all requests, with our own attention and output layer."""
+
+import logging
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import AttentionInterface
+from transformers.cache_utils import DynamicCache, DynamicLayer
+
+from strictcall.models.embedded.attention import TOKENS, Attention, attend, new_memory
+from strictcall.models.embedded.layers import Head
+from strictcall.models.embedded.network import Feed, Network
+from strictcall.models.embedded.pages import Pages
+from strictcall.models.embedded.plain import PlainNetwork
+
+logger = logging.getLogger(__name__)
+
+AttentionInterface.register("strictcall", attend)
+
+
+class FlatNetwork:
+    is_flat = can_resume = True
+
+    def __init__(self, model: Any, cache: Any) -> None:
+        """`cache` is the model's own, and shows what it remembers of a token."""
+        self._model, self.device = model, model.device
+        self._blank = torch.stack([torch.cat((layer.keys, layer.values)) for layer in cache.layers])[:, :, :, :0]
+        self._groups = model.config.get_text_config(decoder=True).num_attention_heads // self._blank.size(2)
+        self._head = Head(model.get_output_embeddings())
+        self.width = self._head.width
+        model.set_output_embeddings(self._head)
+        model.set_attn_implementation("strictcall")
+
+    @torch.inference_mode()
+    def forward(self, feeds: Sequence[Feed]) -> list[Tensor]:
+        for feed in feeds:
+            self._make_room(feed)
+        tokens = [token for feed in feeds for token in feed.tokens]
+        positions = [feed.position + index for feed in feeds for index in range(len(feed.tokens))]
+        inputs = torch.tensor([tokens, positions]).to(self.device, non_blocking=True)
+        starts = accumulate((len(feed.tokens) for feed in feeds), initial=0)
+        wanted = self._head.wanted = [
+            (start + index % len(feed.tokens), columns)
+            for feed, start in zip(feeds, starts, strict=False)
+            for index, columns in feed.wanted
+        ]
+        attention = Attention(feeds, self._groups)
+        output = self._model(input_ids=inputs[:1], position_ids=inputs[1:], use_cache=False, attention=attention)
+        return list(output.logits[0, 0].split([self.width if ids is None else len(ids) for _, ids in wanted]))
+
+    def new_prefix_cache(self, capacity: int) -> Pages:
+        return Pages(capacity)
+
+    def _make_room(self, feed: Feed) -> None:
+        old, needed = self._blank if feed.state is None else feed.state, feed.position + len(feed.tokens)
+        if needed > old.size(TOKENS):
+            feed.state = new_memory(old, needed)
+            feed.state.narrow(TOKENS, 0, feed.position).copy_(old.narrow(TOKENS, 0, feed.position))
+
+
+def best_network(model: Any) -> Network:
+    """The flat network if it suits this model and gives the logits that the plain one gives."""
+    plain = PlainNetwork(model)
+    tokens = list(range(plain.width // 2, plain.width // 2 + 16))
+    (whole,), (alone,) = plain.forward([feed := Feed(tokens)]), plain.forward([Feed(tokens[-1:])])
+    if not _has_plain_attention(model, feed.state):
+        return plain
+
+    head, implementation = model.get_output_embeddings(), model.config._attn_implementation
+    try:
+        flat = FlatNetwork(model, feed.state)
+        flat.forward([Feed(tokens[::-1]), begun := Feed(tokens[:13])])
+        feeds = [Feed(tokens[:5], wanted=()), Feed(tokens[13:] + tokens, 13, begun.state, [(2, None)])]
+        if (flat.forward(feeds)[0] - whole).abs().max() < (alone - whole).abs().max() / 8:
+            return flat
+    except Exception:
+        logger.debug("The model cannot share a pass between requests", exc_info=True)
+    model.set_output_embeddings(head)
+    model.set_attn_implementation(implementation)
+    return plain
+
+
+def _has_plain_attention(model: Any, cache: Any) -> bool:
+    """What a short trial would not show: windows, and rotations that depend on the longest request in a pass."""
+    rotations = str([getattr(module, "rope_type", "") for module in model.modules()])
+    return (
+        model.is_backend_compatible()
+        and type(cache) is DynamicCache
+        and all(type(layer) is DynamicLayer for layer in cache.layers)
+        and not any(kind in rotations for kind in ("dynamic", "longrope"))
+    )

@@ -1,0 +1,45 @@
+"""Layers that take the place of a model's own, and compute the same with less work."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import linear
+
+
+class Head(nn.Module):
+    """The output layer, for the wanted logits alone. They come out end to end, for the model to scale or cap."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        self.weight, self.bias, self.width = layer.weight, layer.bias, layer.out_features
+        self.wanted: Sequence[tuple[int, Tensor | None]] = ()
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        rows = hidden[0]
+        whole = [rows[index] for index, ids in self.wanted if ids is None]
+        wide = iter(linear(torch.stack(whole), self.weight, self.bias) if whole else ())
+        logits = [next(wide) if ids is None else self._some(rows[index], ids) for index, ids in self.wanted]
+        return torch.cat([rows.new_empty(0), *logits])[None, None]
+
+    def _some(self, row: Tensor, ids: Tensor) -> Tensor:
+        return linear(row, self.weight.index_select(0, ids), None if self.bias is None else self.bias[ids])
+
+
+class PackedLinear(nn.Module):
+    """Weights laid out once in the order that oneDNN reads them. Otherwise it does that anew in each pass."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        self._packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach())
+        self._bias = None if layer.bias is None else layer.bias.detach()
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise.default(hidden, self._packed, self._bias, "none", [], "")
+
+
+def pack(model: nn.Module) -> None:
+    for parent in list(model.modules()):
+        for name, layer in list(parent.named_children()):
+            if type(layer) is nn.Linear:
+                setattr(parent, name, PackedLinear(layer))
