@@ -23,6 +23,6 @@ class PassCost:
         return cls(short, max(long - short, short / 10) / (LONG_PASS - 1))
 
     def least_chance(self, requests: int) -> float:
-        """A guess that holds saves a request's share of a pass, so the more requests there are, the less it is worth."""
+        """A guess that holds saves a request's share of a pass, so it is worth less under load."""
         saved, wasted = self.fixed / max(requests, 1), WASTED_TOKENS * self.per_token
         return wasted / (saved + wasted)

@@ -1,7 +1,6 @@
 """Guesses a reply's next tokens, piece by piece: at each point, the offer whose kind has held most often."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from itertools import groupby
 from typing import NamedTuple
 
 from strictcall.grammars import Matcher, Vocabulary
@@ -69,8 +68,14 @@ class Guesser:
 
     def _tokenise(self, pieces: list[bytes | int]) -> list[int]:
         tokens = list(self._recent)
-        for kind, run in groupby(pieces, type):
-            tokens += run if kind is int else encode_after(tokens[-CONTEXT:], b"".join(run), self._vocabulary)
+        text = b""
+        for piece in pieces:
+            if isinstance(piece, bytes):
+                text += piece
+            else:
+                tokens += [*encode_after(tokens[-CONTEXT:], text, self._vocabulary), piece]
+                text = b""
+        tokens += encode_after(tokens[-CONTEXT:], text, self._vocabulary)
         return tokens[len(self._recent) :]
 
     def _spell(self, pieces: Iterable[bytes | int]) -> bytes:

@@ -63,12 +63,10 @@ class Pages:
     def _follow(self, salt: str, tokens: Sequence[int]) -> tuple[list[_Page], int]:
         """The pages that hold the longest known beginning, and its length, which may end inside the last page."""
         path: list[_Page] = []
-        pages = self._first
-        while len(rest := tuple(tokens[len(path) * PAGE : (len(path) + 1) * PAGE])) == PAGE and (
-            page := pages.get((salt, rest))
-        ):
+        pages, rest = self._first, tuple(tokens[:PAGE])
+        while len(rest) == PAGE and (page := pages.get((salt, rest))):
             path.append(page)
-            pages = page.children
+            pages, rest = page.children, tuple(tokens[len(path) * PAGE : (len(path) + 1) * PAGE])
         near = (page for key, page in pages.items() if key[0] == salt and key[1][:1] == rest[:1])
         shared = {page: _shared(page.key[1], rest) for page in near}
         if not shared:

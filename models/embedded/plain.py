@@ -1,6 +1,6 @@
 """transformers' model code as it comes: one request at a time, with the model's own cache as its state.
 
-It serves the models that `flat.py` cannot, such as those with recurrent or sliding-window layers, and is that file's twin.
+It serves the models that `flat.py` cannot, such as those with recurrent or sliding-window layers, and is its twin.
 """
 
 import copy

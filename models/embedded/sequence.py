@@ -69,7 +69,7 @@ class Sequence:
         return Feed(tokens, self.position, self.state, wanted)
 
     def accept(self, feed: Feed, picks: list[Pick]) -> None:
-        """Keeps the guessed runs for as long as the model drew their tokens, and then the token that it drew instead."""
+        """Keeps the guessed runs as long as the model drew their tokens, and then the token that it drew next."""
         runs = self.draft.runs
         held = next((index for index, run in enumerate(runs) if picks[index].token != run[0]), len(runs))
         wasted = sum(map(len, runs[held:]))
