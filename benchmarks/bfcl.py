@@ -1,4 +1,4 @@
-"""The Berkeley Function Calling Leaderboard's cases and checker (Patil et al., 2025; Apache-2.0), from its own package.
+"""The Berkeley Function Calling Leaderboard's cases and checker (Patil et al.; Apache-2.0), from its own package.
 
 A full install of bfcl-eval pins an old NumPy and brings torch, so it is only unpacked.
 """

@@ -23,7 +23,7 @@ from strictcall.benchmarks.targets import Target, read_targets
 METHOD = [
     "Every target gets the same cases, streamed through its vendor's SDK with retries off. A request that failed is a "
     "wrong answer. Each call is validated here against its schema.",
-    "The Berkeley Function Calling Leaderboard's cases (Patil et al., 2025) are scored by its own checker. They are "
+    "The Berkeley Function Calling Leaderboard's cases (Patil et al.) are scored by its own checker. They are "
     "sent with JSON Schema's names for types, temperature 0 and tool_choice auto, and without strict. Its runner also "
     "adds hints to descriptions, so these scores are not quite the leaderboard's.",
     "A user's own case is right if the calls are the expected ones, in any order, with equal arguments.",

@@ -42,7 +42,7 @@ def figures(scores: Scores) -> tuple[list[Table], Bars]:
         Table("Accuracy", rows, "Each case weighs the same in `all`."),
         Table("Validity, and failures by kind", [failures_of(*each) for each in counted.items()]),
         Table("Differences", list(differences(counted)), "On the cases that both were asked, in points of accuracy."),
-        Table("Cases that only some got right", list(disputes(scores)), in_terminal=False),
+        Table("Cases that only some got right", list(disputes(scores)), in_terminal=False, grouped_by=("case",)),
     ]
     return tables, Bars("Accuracy", "% of cases", bars)
 

@@ -81,7 +81,7 @@ def tables(groups: Groups) -> Iterator[Table]:
             for group, targets in groups.items()
             for target in targets
         ]
-        return Table(title, rows, note, in_terminal)
+        return Table(title, rows, note, in_terminal, grouped_by=Group._fields)
 
     def summary(group: Group, target: str) -> dict[str, Cell]:
         own = groups[group][target]
@@ -93,9 +93,11 @@ def tables(groups: Groups) -> Iterator[Table]:
         return {name: milliseconds(groups[group][target], time) for name, time in TIMES.items()}
 
     def outcomes(group: Group, target: str) -> dict[str, Cell]:
-        replies = [sample.reply for sample in groups[group][target]]
-        counts = Counter(reply.outcome for reply in replies)
-        cells: dict[str, Cell] = {outcome: counts[outcome] for outcome in get_args(Outcome)}
+        counts = Counter(sample.reply.outcome for sample in groups[group][target])
+        return {outcome: counts[outcome] for outcome in get_args(Outcome)}
+
+    def usage(group: Group, target: str) -> dict[str, Cell]:
+        replies, cells = [sample.reply for sample in groups[group][target]], dict[str, Cell]()
         for kind in ("input", "cached", "output"):
             known = [count for reply in replies if (count := getattr(reply, f"{kind}_tokens")) is not None]
             cells[kind] = round(np.mean(known)) if known else None
@@ -117,7 +119,8 @@ def tables(groups: Groups) -> Iterator[Table]:
 
     yield table("Whole reply", summary, "Milliseconds, and the rates of all clients together. ∞: failed, or unbounded.")
     yield table("Median time to each stage", stages, "Milliseconds.")
-    yield table("Outcomes", outcomes, "Requests, and then the mean tokens of a request as the target reports them.")
+    yield table("Outcomes", outcomes, "Requests.")
+    yield table("Tokens", usage, "The mean of a request, as the target reports them.")
     yield table("Percentiles of each stage", times, "Milliseconds.", in_terminal=False)
     yield table("Rates of single requests", rates, "p90 is the rate that 90% of requests reached.", in_terminal=False)
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 from strictcall.benchmarks.intervals import Estimate
@@ -11,16 +12,25 @@ Cell = str | int | float | Estimate | None
 
 @dataclass
 class Table:
-    """Each row maps a column's heading to its cell."""
+    """Each row maps a column's heading to its cell. The cells under `grouped_by` are shown once, above their rows."""
 
     title: str
     rows: list[dict[str, Cell]]
     note: str = ""
     in_terminal: bool = True
+    grouped_by: tuple[str, ...] = ()
 
     @property
     def headings(self) -> list[str]:
-        return list(dict.fromkeys(heading for row in self.rows for heading in row))
+        return list(dict.fromkeys(heading for row in self.rows for heading in row if heading not in self.grouped_by))
+
+    @property
+    def sections(self) -> list[tuple[str, list[dict[str, Cell]]]]:
+        groups = groupby(self.rows, lambda row: ", ".join(str(row[heading]) for heading in self.grouped_by))
+        return [(title, list(rows)) for title, rows in groups]
+
+    def is_text(self, heading: str) -> bool:
+        return any(isinstance(row.get(heading), str) for row in self.rows)
 
 
 @dataclass

@@ -24,6 +24,7 @@ th, td { padding: .25rem .7rem; border-bottom: 1px solid #e4e4e4; text-align: ri
 .text { text-align: left; white-space: pre-wrap; overflow-wrap: break-word; max-width: 34rem }
 small, .note { color: #666 }
 small { display: block; font-size: .75rem; line-height: 1.1; white-space: nowrap }
+th.section { background: #f4f6f8; font-weight: 500 }
 img { max-width: 100% }
 .stopped { background: #fff3cd; padding: .6rem 1rem }
 </style>
@@ -39,13 +40,14 @@ img { max-width: 100% }
 <h2>{{ table.title }}</h2>
 <p class="note">{{ table.note }}</p>
 <div><table>
-<tr>{% for name in headings %}
-<th{% if table.rows[0].get(name) is string %} class="text"{% endif %}>{{ name }}</th>
-{% endfor %}</tr>
-{% for row in table.rows %}
+<tr>{% for name in headings %}<th{{ " class=text" if table.is_text(name) }}>{{ name }}</th>{% endfor %}</tr>
+{% for title, rows in table.sections %}
+{% if title %}<tr><th class="text section" colspan="{{ headings | length }}">{{ title }}</th></tr>{% endif %}
+{% for row in rows %}
 <tr>{% for name in headings %}{% set value, interval = spell(row.get(name)) %}
-<td{% if row.get(name) is string %} class="text"{% endif %}>{{ value }}<small>{{ interval }}</small></td>
+<td{{ " class=text" if row.get(name) is string }}>{{ value }}<small>{{ interval }}</small></td>
 {% endfor %}</tr>
+{% endfor %}
 {% endfor %}
 </table></div>
 {% endfor %}

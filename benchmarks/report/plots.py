@@ -38,11 +38,13 @@ def draw_bars(plot: Bars, axes: Axes) -> list:
         values, errors = drawable(list(bars.values()))
         handles.append(axes.barh(places, values, thickness, xerr=errors, ecolor="#555", log=plot.logarithmic))
         for y, value, above, bar in zip(places, values, errors[1], bars.values(), strict=True):
-            axes.annotate(f" {number(bar.value)}", (value + above, y), va="center", size="small")
+            axes.annotate(
+                number(bar.value), (value + above, y), (4, 0), textcoords="offset points", va="center", size="small"
+            )
     axes.set_yticks(range(len(groups)), groups)
     axes.set(xlabel=plot.unit, ylim=(len(groups) - 0.5, -0.5), xmargin=0.1)
     if plot.logarithmic:
-        axes.xaxis.set_major_formatter("{x:,g}")
+        axes.xaxis.set_major_formatter(lambda value, _: f"{value:,.10g}")
         axes.tick_params(axis="x", which="minor", labelbottom=False)
     axes.grid(axis="x")
     axes.figure.set(figheight=1 + len(groups) * (0.15 + 0.2 * len(plot.series)))

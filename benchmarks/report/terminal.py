@@ -12,6 +12,7 @@ from rich.text import Text
 from strictcall.benchmarks.report.contents import Cell, Table, spell
 from strictcall.server.errors import printable
 
+WIDE = 160  # Columns. In fewer, an interval goes under its figure.
 REMARKS = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
@@ -29,15 +30,19 @@ def progress(total: int) -> Iterator[Callable[[], None]]:
 
 
 def show(table: Table) -> None:
-    def text(cell: Cell) -> Text:
-        value, interval = spell(cell)
-        return Text.assemble(printable(value), (printable(f" ({interval})") if interval else "", "dim"))
+    console = Console() if Console().is_terminal else Console(width=2 * WIDE)  # A file has no edge to wrap at.
 
-    grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    def text(cell: Cell) -> Text:
+        value, interval = map(printable, spell(cell))
+        gap = " " if console.width >= WIDE else "\n"
+        return Text.assemble(value, (f"{gap}({interval})" if interval else "", "dim"))
+
+    grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
     for heading in table.headings:
-        is_text = any(isinstance(row.get(heading), str) for row in table.rows)
-        grid.add_column(text(heading), justify="left" if is_text else "right", overflow="fold")
-    for row in table.rows:
-        grid.add_row(*(text(row.get(heading)) for heading in table.headings))
-    console = Console() if Console().is_terminal else Console(width=240)  # A file has no edge to wrap at.
-    console.print(Text(printable(table.title), "bold"), grid, Text(f"{printable(table.note)}\n".lstrip(), "dim"))
+        grid.add_column(text(heading), justify="left" if table.is_text(heading) else "right", overflow="fold")
+    for title, rows in table.sections:
+        if title:
+            grid.add_row(text(title), style="cyan")
+        for row in rows:
+            grid.add_row(*(text(row.get(heading)) for heading in table.headings))
+    console.print(Text(table.title, "bold"), grid, Text(f"{table.note}\n".lstrip(), "dim"))

@@ -26,8 +26,7 @@ def test_each_stage_has_its_delay_on_each_api(bench, mock):
         name = 600 if api == "gemini" else 400  # Its calls come whole.
         for stage, due in {"first token": 200, "tool's name": name, "complete call": 600, "whole reply": 800}.items():
             assert due <= value(row, stage) < due + 200, (api, stage)
-    for row in run.tables["Outcomes"]:
-        assert (row["valid"], row["input"], row["output"]) == (3, INPUT_TOKENS, OUTPUT_TOKENS)
+    assert [(row["input"], row["output"]) for row in run.tables["Tokens"]] == [(INPUT_TOKENS, OUTPUT_TOKENS)] * 4
     for row in run.tables["Whole reply"]:
         assert 3 / 1.2 < value(row, "calls/s") <= 3 / 0.8
         assert value(row, "tokens/s") == pytest.approx(OUTPUT_TOKENS * value(row, "calls/s"))
