@@ -131,8 +131,8 @@ def time_request(connection: HTTPConnection, path: str, body: bytes) -> tuple[fl
     connection.request("POST", path, body, {"content-type": "application/json"})
     reply = (response := connection.getresponse()).read()
     times = perf_counter() - started, process_time() - thread_time() - used
-    if response.status != 200 or b"newest" not in reply:
-        raise RuntimeError(f"{path} gave no call: {reply[:200]!r}")
+    if response.status != 200 or b'"error":{' in reply:
+        raise RuntimeError(f"{path} failed: {reply[-500:]!r}")
     return times
 
 
