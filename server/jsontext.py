@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from itertools import chain
 from typing import Any
 
 from strictcall.server.errors import ApiError, param_at
@@ -14,14 +15,23 @@ MAX_NESTING, MAX_VALUES = 128, 500_000
 dump_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)  # an unclosed one matches too, so none is scanned twice
+CONTAINERS = {dict, list}
+SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")  # decoding refuses any other spelling
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def parse_json(data: bytes, max_nesting: int = MAX_NESTING, max_values: int = MAX_VALUES) -> Any:
+    floats: list[float] = []
+
+    def read_float(text: str) -> float:
+        floats.append(float(text))
+        return floats[-1]
+
     try:
         text = data.decode(json.detect_encoding(data))
         check_count(text, max_values)
-        value = json.loads(text)  # unlike the faster parsers, it keeps integers of any size exact
+        # Unlike the faster parsers, this one keeps integers of any size exact.
+        value = json.loads(text, parse_float=read_float, parse_constant=read_float)
     except RecursionError:
         raise ApiError(too_deep(max_nesting), code="limit_exceeded") from None
     except UnicodeDecodeError as error:
@@ -30,8 +40,18 @@ def parse_json(data: bytes, max_nesting: int = MAX_NESTING, max_values: int = MA
         raise ApiError(f"Not valid JSON: {syntax_fault(error)}.", code="invalid_json") from None
     except ValueError as error:  # an integer of thousands of digits
         raise ApiError(f"Not valid JSON: {error}.", code="invalid_json") from None
-    check_values(value, [], max_nesting)
+    if SURROGATE_ESCAPE.search(text) or not all(map(math.isfinite, floats)) or is_deeper(value, max_nesting):
+        check_values(value, [], max_nesting)  # slower, and finds the place
     return value
+
+
+def is_deeper(value: Any, limit: int) -> bool:
+    level: list[Any] = [[value]]
+    for _ in range(limit + 1):
+        children = chain.from_iterable([each.values() if type(each) is dict else each for each in level])
+        if not (level := [child for child in children if type(child) in CONTAINERS]):
+            return False
+    return True
 
 
 def syntax_fault(error: json.JSONDecodeError) -> str:
