@@ -24,6 +24,7 @@ from tempfile import TemporaryDirectory
 from time import perf_counter, process_time, thread_time
 
 import httpx2
+from pydantic import SecretStr
 
 from strictcall.benchmarks.latency.workloads import TEXT, WHOLE, one_of, tool
 from strictcall.benchmarks.reply import Reply
@@ -36,6 +37,7 @@ from strictcall.models.settings import ModelSettings
 from strictcall.models.tokenizer import load_tokenizer, new_compiler
 from strictcall.server.serve import create_server, listen
 from strictcall.server.settings import Settings
+from strictcall.server.store.store import Store
 
 TOKENIZER = "ibm-granite/granite-4.0-350m"
 ARGUMENTS = '{"query": "late parcels in Lisbon", "limit": 10, "order": "newest"}'
@@ -71,7 +73,8 @@ def playing_server() -> Iterator[int]:
     engine = PlayingEngine([*tokenizer.encode(SCRIPT, add_special_tokens=False), tokenizer.eos_token_id])
     model = Model(TOKENIZER, prompter, compiler.vocabulary, compiler, engine, options)
     with TemporaryDirectory() as folder, listen("127.0.0.1", 0) as listener:
-        server = create_server(model, Settings(model=TOKENIZER, store=f"{folder}/responses.db"))
+        settings = Settings(model=TOKENIZER, store=SecretStr(f"{folder}/responses.sqlite"))
+        server = create_server(model, settings, Store.open(settings))
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:

@@ -1,7 +1,6 @@
-"""The web application: its parts, its routes, its middleware and its errors, in one place."""
+"""The web application: its routes, its middleware and its errors, in one place."""
 
-from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import nullcontext
 
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
@@ -30,21 +29,12 @@ MAIN_ROUTES = {
 }
 
 
-def create_app(model: Model, settings: Settings) -> FastAPI:
+def create_app(model: Model, settings: Settings, store: Store | None) -> FastAPI:
     gateway = Gateway(model)
-    parts: list[AbstractAsyncContextManager[object]] = []  # open while the server runs
-    if store := Store.open(settings):
-        parts.append(store.running())
-
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        async with AsyncExitStack() as stack:
-            for part in parts:
-                await stack.enter_async_context(part)
-            yield
-
     # FastAPI's docs pages would load scripts from a CDN.
-    app = FastAPI(openapi_url=None, redirect_slashes=False, lifespan=lifespan)
+    app = FastAPI(
+        openapi_url=None, redirect_slashes=False, lifespan=lambda _: store.running() if store else nullcontext()
+    )
     app.include_router(openai_routes(gateway, settings))
     app.include_router(anthropic_routes(gateway, settings))
     for version in ("/v1", "/v1beta"):

@@ -21,6 +21,7 @@ from strictcall.models.model import Model
 from strictcall.server.app import create_app
 from strictcall.server.errors import CommandError
 from strictcall.server.settings import Settings
+from strictcall.server.store.store import Store
 
 HEALTH_POLL_SECONDS = 1
 LAST_SECONDS = 2  # of failing /health, between the engine's end and the server's
@@ -37,9 +38,10 @@ def main(arguments: list[str]) -> int:
 
     # By default this signal ends the process at once, which would leave vLLM's processes behind.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
-    # The port comes first, as a model can take minutes to load. Early clients wait in its backlog.
+    # The store and the port come first, as a model can take minutes to load. Early clients wait in the backlog.
+    store = Store.open(settings)
     with listen(settings.host, settings.port) as listener, closing(load_model(settings)) as model:
-        server = create_server(model, settings)
+        server = create_server(model, settings, store)
         gc.collect()
         gc.freeze()  # what is loaded by now stays, and a collection that walked it would stall every stream
         say(welcome(model, settings, listener))
@@ -97,12 +99,14 @@ def load_errors() -> Iterator[None]:
         raise CommandError(" ".join(str(error).split())) from None
 
 
-def create_server(model: Model, settings: Settings) -> uvicorn.Server:
+def create_server(model: Model, settings: Settings, store: Store | None) -> uvicorn.Server:
     access_log = logging.getLogger("uvicorn.access")
     access_log.setLevel(logging.INFO)
     access_log.addFilter(drop_query)
     # Clients drop an idle connection after 5 to 60 s. If we did so first, a request could be lost in the race.
-    config = uvicorn.Config(create_app(model, settings), log_config=None, ws="none", timeout_keep_alive=75)
+    # Of uvicorn's HTTP parsers, only h11 limits the size of headers.
+    app = create_app(model, settings, store)
+    config = uvicorn.Config(app, log_config=None, http="h11", ws="none", timeout_keep_alive=75)
     return uvicorn.Server(config)
 
 

@@ -1,5 +1,6 @@
 """Fixtures that several folders share: real models, and real chat templates fetched at test time."""
 
+import os
 from contextlib import closing
 from pathlib import Path
 
@@ -23,6 +24,15 @@ def pytest_collection_modifyitems(items, config):
             for item in items
             if item.path.parent.name == "on_vllm" or {"granite", "smollm2"} & {*item.fixturenames}
         ]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def without_operator_settings(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("STRICTCALL_") and "CACHE_DIR" not in name]:
+            patch.delenv(name)
+        patch.setenv("STRICTCALL_STORE", str(tmp_path_factory.mktemp("store") / "responses.sqlite"))
+        yield
 
 
 def _served(name, engine):

@@ -1,17 +1,6 @@
-import os
-
 import pytest
 from scripted import SMOLLM3, scripted_model
 from serving import serving
-
-
-@pytest.fixture(scope="session", autouse=True)
-def without_operator_settings(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("STRICTCALL_")]:
-            patch.delenv(name)
-        patch.setenv("STRICTCALL_STORE", str(tmp_path_factory.mktemp("store") / "responses.sqlite"))
-        yield
 
 
 @pytest.fixture(scope="session")

@@ -17,6 +17,7 @@ from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
 from strictcall.server.serve import create_server, listen
 from strictcall.server.settings import Settings
+from strictcall.server.store.store import Store
 
 SHARED = Path(__file__).parents[3] / "shared"
 SPECIFICATION = SHARED / "data" / "openai-openapi.json.xz"
@@ -115,7 +116,8 @@ class Running:
 def serving(model, **options):
     settings = Settings(model=model.name, port=0, **options)
     with listen(settings.host, settings.port) as listener:
-        server, running = create_server(model, settings), Running(model, listener.getsockname()[1])
+        server = create_server(model, settings, Store.open(settings))
+        running = Running(model, listener.getsockname()[1])
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         try:
@@ -128,11 +130,11 @@ def serving(model, **options):
     assert not thread.is_alive()
 
 
-def open_request(server, **fields):
+def open_request(server, path="/v1/chat/completions", **fields):
     """A socket on which a request has been sent. To close it is to leave."""
     body = json.dumps({"messages": HELLO} | fields)
     client = socket.create_connection(("127.0.0.1", server.port), timeout=60)
-    head = f"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
     client.sendall((head + body).encode())
     return client
 

@@ -11,6 +11,7 @@ import openai
 import psutil
 import pydantic
 import pytest
+from agents import AGENTS, Task
 from serving import LAMP, SHARED, WEATHER, calls_of, closed, named, open_request, serving, tool, wait_until
 
 
@@ -130,3 +131,16 @@ def test_requests_from_the_field(real):
     replay = subprocess.run(command, capture_output=True, text=True, timeout=1200)
     assert replay.returncode == 0, replay.stdout + replay.stderr
     assert real.model.failed_checks == 0
+
+
+@pytest.mark.parametrize(
+    ("api", "stream", "city"), [("responses", False, "Rome"), ("anthropic", True, "Lima"), ("gemini", True, "Cairo")]
+)
+def test_an_agent_reuses_its_prefix_through_the_other_apis(real, reusable, api, stream, city):
+    agent = AGENTS[api](real, Task(f"What is the weather in {city}?", (WEATHER, LAMP), max_tokens=60))
+    first = agent.turn(stream)
+    assert first.calls == [("get_weather", {"city": city})]
+    agent.answer(['{"celsius": 17}'])
+    second = agent.turn(stream)
+    assert "17" in second.text and not second.calls
+    assert second.cached_tokens >= reusable(first.prompt_tokens + 10)  # the call too, and not only the prompt
