@@ -1,18 +1,16 @@
-"""The figures in docs/deploy.md, on BFCL's `multiple` questions: python -m strictcall.benchmarks.vllm --help"""
+"""Figures from inside vLLM, on BFCL's `multiple` questions: python -m strictcall.benchmarks.vllm --help"""
 
 import argparse
 import asyncio
-import json
 import statistics
 import time
-import urllib.request
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
-from strictcall.benchmarks.bfcl import Question, read_questions
+from strictcall.benchmarks.bfcl import Bfcl
+from strictcall.benchmarks.request import Request
 from strictcall.models.conversation import Conversation, Message, Sampling, Tool
 from strictcall.models.engine import Job, Run
 from strictcall.models.model import Model
@@ -21,51 +19,9 @@ from strictcall.models.settings import ModelSettings
 CLIENTS, BATCH, MAX_TOKENS = 8, 256, 200
 
 
-def ask(url: str, question: Question, max_tokens: int = MAX_TOKENS) -> tuple[float, list[str]]:
-    """The seconds that a reply takes, and the tools that it calls."""
-    body = {
-        "messages": [{"role": "user", "content": question.text}],
-        "tools": [{"type": "function", "function": each | {"strict": True}} for each in question.functions],
-        "tool_choice": "auto",
-        "temperature": 0,
-        "max_tokens": max_tokens,
-    }
-    headers = {"content-type": "application/json"}
-    started = time.perf_counter()
-    with urllib.request.urlopen(
-        urllib.request.Request(f"{url}/chat/completions", json.dumps(body).encode(), headers)
-    ) as reply:
-        (choice,) = json.load(reply)["choices"]
-    calls = choice["message"]["tool_calls"] if choice["finish_reason"] == "tool_calls" else []
-    return time.perf_counter() - started, [call["function"]["name"] for call in calls]
-
-
-def compare_servers(questions: list[Question], urls: list[str], clients: int) -> None:
-    """The servers take turns on each group of questions. They have seen a question's tools, but not the question."""
-    replies: dict[str, list[tuple[float, list[str]]]] = {url: [] for url in urls}
-    seconds = dict.fromkeys(urls, 0.0)
-    stamp = time.strftime("[%H:%M] ")  # So that no question is cached from an earlier run.
-    questions = [replace(each, text=stamp + each.text) for each in questions]
-    with ThreadPoolExecutor(clients) as pool:
-        for turn, start in enumerate(range(0, len(questions), 3 * clients)):
-            group = questions[start : start + 3 * clients]
-            for url in urls[:: -1 if turn % 2 else 1]:
-                list(pool.map(ask, [url] * len(group), [replace(each, text="Hi") for each in group], [1] * len(group)))
-                started = time.perf_counter()
-                replies[url] += pool.map(ask, [url] * len(group), group)
-                seconds[url] += time.perf_counter() - started
-    for url, own in replies.items():
-        latencies = [latency for latency, called in own if called]
-        right = sum(called == [question.right_tool] for question, (_, called) in zip(questions, own, strict=True))
-        print(
-            f"{url}: {len(latencies)} of {len(own)} replies call, {right} the right tool alone; "
-            f"median {statistics.median(latencies):.2f} s; {len(latencies) / seconds[url]:.3f} calls/s"
-        )
-
-
-def job_for(question: Question, model: Model) -> Job:
-    tools = tuple(Tool(each["name"], each["description"], each["parameters"], True) for each in question.functions)
-    conversation = Conversation((Message("user", question.text),), tools)
+def job_for(question: Request, model: Model) -> Job:
+    tools = tuple(Tool(each.name, each.description, each.parameters, True) for each in question.functions)
+    conversation = Conversation((Message("user", question.messages[-1].content),), tools)
     return model.prepare(conversation, Sampling(temperature=0, max_tokens=MAX_TOKENS)).job
 
 
@@ -73,7 +29,7 @@ def tokens_of(runs: Iterable[Run]) -> list[int]:
     return [token for run in runs for token in run.tokens]
 
 
-async def compare_forced_runs(questions: list[Question], model: Model) -> None:
+async def compare_forced_runs(questions: list[Request], model: Model) -> None:
     """Asking for log-probabilities turns forced runs off, and shows how close each difference was."""
     slots = asyncio.Semaphore(CLIENTS)
 
@@ -104,7 +60,7 @@ async def compare_forced_runs(questions: list[Question], model: Model) -> None:
     print(f"If scheduling was async, {forced} more steps were discarded: {tokens / (len(runs) + forced):.2f} a step")
 
 
-async def time_masks(questions: list[Question], model: Model) -> None:
+async def time_masks(questions: list[Request], model: Model) -> None:
     """What vLLM's scheduler calls at each step, for requests spread over their replies. Each state was met before."""
     from strictcall.models.vllm.guide import Guide
     from strictcall.models.vllm.order import Order
@@ -131,18 +87,14 @@ async def time_masks(questions: list[Question], model: Model) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="`steps` and `masks` start vLLM, and pass it any other flags.")
-    parser.add_argument("figure", choices=["latency", "throughput", "steps", "masks"])
-    parser.add_argument("wheel", help="from: pip download --no-deps bfcl-eval==2026.3.23")
-    parser.add_argument("targets", nargs="+", help="the servers' base URLs or, for `steps` and `masks`, a model")
+    parser = argparse.ArgumentParser(description="Starts vLLM, and passes it any other flags.")
+    parser.add_argument("figure", choices=["steps", "masks"])
+    parser.add_argument("model")
     parser.add_argument("--first", type=int, default=0, help="the number of the first question")
     parser.add_argument("--questions", type=int, default=100)
     arguments, flags = parser.parse_known_args()
-    questions = read_questions(arguments.wheel)[arguments.first :][: arguments.questions]
-    if arguments.figure in ("latency", "throughput"):
-        compare_servers(questions, arguments.targets, 1 if arguments.figure == "latency" else CLIENTS)
-        return
-    model = Model.load(arguments.targets[0], ModelSettings(engine="vllm", vllm_flags=tuple(flags), forced_runs="on"))
+    questions = [case.request for case in Bfcl().cases("multiple")[arguments.first :][: arguments.questions]]
+    model = Model.load(arguments.model, ModelSettings(engine="vllm", vllm_flags=tuple(flags), forced_runs="on"))
     try:
         asyncio.run((compare_forced_runs if arguments.figure == "steps" else time_masks)(questions, model))
     finally:
