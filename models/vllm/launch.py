@@ -48,6 +48,7 @@ EMBEDDED_SETTINGS = {
     "max_running": "--max-num-seqs",
     "prompt_chunk": "--max-num-batched-tokens",
     "prefix_cache_bytes": "--gpu-memory-utilization",
+    "guesses": "--speculative-config",
 }
 
 
