@@ -20,13 +20,14 @@ from strictcall.models.settings import ModelSettings
 
 
 class EmbeddedEngine:
-    def __init__(self, network: Network, compiler: Compiler, context_length: int, settings: ModelSettings) -> None:
+    def __init__(
+        self, network: Network, cost: PassCost, compiler: Compiler, context_length: int, settings: ModelSettings
+    ) -> None:
         self.context_length = context_length
+        self.scheduler = Scheduler(network, cost, context_length, settings)
         self._network, self._compiler, self._settings = network, compiler, settings
         self._shortest_run = shortest_run(settings, network.device.type) if network.can_resume else None
-        self._odds = Odds() if settings.guesses == "on" and network.is_flat else None
-        cost = PassCost.measure(network) if self._odds else PassCost(1, 1)
-        self.scheduler = Scheduler(network, cost, context_length, settings)
+        self._odds = Odds()
         self._waiting: deque[Sequence] = deque()
         self._closed = False
         self._changed = threading.Condition()  # Guards the two above.
@@ -70,8 +71,8 @@ class EmbeddedEngine:
         grammar = self._compiler.compile(job.grammar)  # Cached, unless evicted meanwhile.
         sampler = Sampler(job, grammar.vocabulary, self._network.device)
         # A penalty depends on the token before, which is not known until the guess has been checked.
-        may_guess = self._odds and not has_penalties(job.sampling)
-        guesser = Guesser(job.prompt, grammar.vocabulary, self._odds) if self._odds and may_guess else None
+        may_guess = self._settings.guesses == "on" and self._network.is_flat and not has_penalties(job.sampling)
+        guesser = Guesser(job.prompt, grammar.vocabulary, self._odds) if may_guess else None
         return Sequence(job, grammar, sampler, guesser, self._shortest_run, send)
 
     def _serve(self) -> None:

@@ -4,12 +4,11 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from strictcall.grammars import Matcher, Vocabulary
-from strictcall.grammars.forcing import encode_after
+from strictcall.grammars.sketch import split_pieces
 from strictcall.models.embedded.odds import Odds
 from strictcall.models.embedded.offers import Offers
 
 MOST_PIECES = 48
-CONTEXT = 8  # Tokens that may change how the text after them is split.
 
 
 class _Bet(NamedTuple):
@@ -28,7 +27,7 @@ class Guesser:
         self._vocabulary, self._odds = vocabulary, odds
         self._text = bytearray(self._spell(prompt))
         self._offers = Offers(bytes(self._text), vocabulary.stop_tokens)
-        self._recent: list[int] = []
+        self._written: list[int] = []
         self._bets: list[_Bet] = []
 
     def guess(self, matcher: Matcher, least_chance: float) -> list[int]:
@@ -51,12 +50,12 @@ class Guesser:
             text += self._spell([best.piece])
             sketch = best.after
         del text[start:]
-        return self._tokenise(pieces)
+        return split_pieces(pieces, self._written, self._vocabulary)
 
     def follow(self, tokens: list[int]) -> None:
         """Takes what the model wrote, and settles the bets that it decides."""
         self._text += self._spell(tokens)
-        self._recent = (self._recent + tokens)[-CONTEXT:]
+        self._written += tokens
         bets, self._bets = self._bets, []
         for bet in bets:
             expected = bet.lead + bet.piece
@@ -66,19 +65,7 @@ class Guesser:
             elif written.startswith(bet.lead):
                 self._odds.count(bet.kind, written == expected)
 
-    def _tokenise(self, pieces: list[bytes | int]) -> list[int]:
-        tokens = list(self._recent)
-        text = b""
-        for piece in pieces:
-            if isinstance(piece, bytes):
-                text += piece
-            else:
-                tokens += [*encode_after(tokens[-CONTEXT:], text, self._vocabulary), piece]
-                text = b""
-        tokens += encode_after(tokens[-CONTEXT:], text, self._vocabulary)
-        return tokens[len(self._recent) :]
-
     def _spell(self, pieces: Iterable[bytes | int]) -> bytes:
-        """A special token stands as a byte that no text has."""
-        spellings = self._vocabulary.tokens
+        """A special token that no grammar spells stands as a byte that no text has."""
+        spellings = self._vocabulary.spellings
         return b"".join([piece if isinstance(piece, bytes) else spellings[piece] or b"\xff" for piece in pieces])

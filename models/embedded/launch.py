@@ -7,6 +7,7 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from strictcall.grammars import Compiler
+from strictcall.models.embedded.costs import PassCost
 from strictcall.models.embedded.engine import EmbeddedEngine
 from strictcall.models.embedded.flat import best_network
 from strictcall.models.embedded.layers import pack
@@ -40,7 +41,7 @@ def load(source: str, settings: ModelSettings, progress: Callable[[str], None]) 
 
     progress("Preparing the vocabulary")
     compiler = new_compiler(tokenizer, prompter, weights.generation_config.eos_token_id, network.width, settings)
-    return prompter, compiler, EmbeddedEngine(network, compiler, context_length, settings)
+    return prompter, compiler, EmbeddedEngine(network, PassCost.measure(network), compiler, context_length, settings)
 
 
 def _device(settings: ModelSettings) -> torch.device:

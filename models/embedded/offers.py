@@ -13,7 +13,7 @@ from strictcall.grammars.sketch import Sketch, Way
 MATCH_LENGTHS = (64, 32, 16, 12, 8, 6, 5, 4, 3, 2)
 QUESTION_BYTES = 400  # The end of the prompt stands for what was asked.
 MOST_MARKS, MOST_LISTED = 4, 32
-PIECE = re.compile(rb"\s{0,64}(?:[A-Za-z0-9\x80-\xfe]{1,16}|\S)")
+PIECE = re.compile(rb"\s{0,64}(?:[A-Za-z0-9\x80-\xf7]{1,16}|\S)")
 STEM = re.compile(rb"([A-Za-z][a-z]{2,4})[a-z]*")
 LAST_WORD = re.compile(rb"[A-Za-z0-9]*\Z")
 
@@ -35,17 +35,17 @@ class Offers:
         ways = [way for way in all_ways if way.piece not in self._stop_tokens]
         place = "start" if len(text) == len(self._prompt) else (freedom, len(ways) < len(all_ways))
         copied, length = _copy(text)
-        link = _link(text, copied) if freedom != "none" else None
+        join = (_link(text, copied), text[-1:].isalnum()) if freedom != "none" else None
 
         for way, traits in self._likeliest_words([way for way in ways if way.word], text):
             if after := sketch.after(way.piece):
-                yield Offer(way.piece, ("word", place, traits), after)
+                yield Offer(way.piece, ("word", place, join, traits), after)
         for way in [way for way in ways if not way.word][:MOST_MARKS]:
             if after := sketch.after(way.piece):
                 which = len(ways) > 1 and isinstance(way.piece, bytes) and way.piece  # One byte, such as a comma.
-                yield Offer(way.piece, ("mark", place, link, text[-1:].isalnum(), which), after)
+                yield Offer(way.piece, ("mark", place, join, which), after)
         if copied and (after := sketch.after(copied)):
-            yield Offer(copied, ("copy", place, link, length), after)
+            yield Offer(copied, ("copy", place, join, length), after)
 
     def _likeliest_words(self, ways: list[Way], text: bytearray) -> Iterator[tuple[Way, Hashable]]:
         """The word that has most in common with the question, and the one that the prompt lists first."""
@@ -92,6 +92,6 @@ def _link(text: bytearray, piece: bytes) -> Hashable:
     if not piece[-1:].isalnum():
         return "mark" if piece else "nothing"
     if piece[:1].isalnum():
-        return "same word" if text[-1:].isalnum() else "after a mark"
+        return "no space"
     last = LAST_WORD.findall(text[-16:])[0]
     return "capitals", last[:1].isupper(), piece.lstrip()[:1].isupper()

@@ -8,6 +8,7 @@ import transformers
 from tokenizing import SMOLLM2, load_tokenizer
 
 from strictcall.grammars import Compiler, Vocabulary
+from strictcall.models.embedded.costs import PassCost
 from strictcall.models.embedded.engine import EmbeddedEngine
 from strictcall.models.embedded.flat import best_network
 from strictcall.models.settings import ModelSettings
@@ -60,6 +61,6 @@ def tiny_engine(kind="llama", **settings):
         passes.append([list(feed.tokens) for feed in feeds])
         return forward(feeds)
 
-    with closing(EmbeddedEngine(network, compiler(), 4096, ModelSettings(**{"prompt_chunk": 8} | settings))) as engine:
-        network.forward = watched
+    network.forward, options = watched, ModelSettings(**{"prompt_chunk": 8} | settings)
+    with closing(EmbeddedEngine(network, PassCost(1000, 1), compiler(), 4096, options)) as engine:
         yield engine, passes
