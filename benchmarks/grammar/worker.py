@@ -25,7 +25,7 @@ class Worker:
     def start(self) -> None:
         context = multiprocessing.get_context("fork")  # The tokenizer and its imports take seconds to load again.
         self.pipe, theirs = context.Pipe()
-        self.process = context.Process(target=serve, args=(self.name, self.tokenizer, theirs), daemon=True)
+        self.process = context.Process(target=serve, args=(self.name, self.tokenizer, theirs, self.pipe), daemon=True)
         self.process.start()
         theirs.close()
         problem = "its process died"
@@ -54,7 +54,8 @@ class Worker:
         self.pipe.close()
 
 
-def serve(name: str, tokenizer: Any, pipe: Connection) -> None:
+def serve(name: str, tokenizer: Any, pipe: Connection, parents_end: Connection) -> None:
+    parents_end.close()  # Else this process would wait for ever on a parent that was killed.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent.
     os.environ["RAYON_NUM_THREADS"] = "1"
     entry, row = ENGINES[name], empty_row(tokenizer)

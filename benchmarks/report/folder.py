@@ -38,7 +38,7 @@ def publish(report: Report, folder: Path) -> int:
     results = {"format": FORMAT, "benchmark": report.benchmark, **about, "stopped": report.stopped}
     results |= {"settings": report.settings, "tables": {table.title: table.rows for table in report.tables}}
     with blaming(folder):
-        (folder / "results.json").write_text(json.dumps(plain(results | report.raw), indent=1, default=str))
+        (folder / "results.json").write_text(json.dumps(plain(results | report.raw), default=str))
         (folder / "report.html").write_text(render(report, about), "utf-8", "backslashreplace")
     for table in report.tables:
         if table.in_terminal and table.rows:

@@ -28,9 +28,10 @@ def test_every_api_is_asked_the_same(bench, workload, script):
         flags = ["-w", workload, "--schemas", "seen", "-n", 1, "--warm-up", 0]
         run = bench("latency", *targets(server), *flags)
     assert {each["outcome"] for each in run.results["samples"]} == {"valid"}
-    # Stamps differ on one server, and Gemini wraps a tool's result in an object.
+    # Stamps differ on one server, only OpenAI's formats have a name, and Gemini wraps a tool's result in an object.
     prompts = [
-        re.sub(r"\d{6}|<tool_response>.*?</tool_response>", "", each, flags=re.S) for each in server.engine.prompts
+        re.sub(r"\d{6}| \(person\)|<tool_response>.*?</tool_response>", "", each, flags=re.S)
+        for each in server.engine.prompts
     ]
     assert prompts == prompts[: len(prompts) // 4] * 4
     assert {job.sampling.temperature for job in server.engine.jobs} == {0}
