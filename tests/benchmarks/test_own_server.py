@@ -1,14 +1,10 @@
 """The benchmarks against strictcall itself, through each of its APIs."""
 
 import re
-import sys
-from pathlib import Path
 
 import pytest
 from mock_api import APIS
 from scripted import scripted_model
-
-sys.path.append(str(Path(__file__).parents[1] / "server"))
 from serving import call, serving
 
 
