@@ -57,6 +57,6 @@ class Controls:
         cuts = (match.start() for match in self._any.finditer(text) if match[0] in self._boundaries)
         return [text[start:end] for start, end in pairwise((0, *cuts, len(text))) if start < end]
 
-    def split(self, text: str) -> list[str | int]:
+    def split(self, text: str) -> list[str]:
         """Our own text as its control tokens and the plain pieces between them."""
-        return [self.ids.get(piece, piece) for piece in self._any.split(text) if piece]
+        return [piece for piece in self._any.split(text) if piece]

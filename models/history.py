@@ -1,90 +1,114 @@
 """Rewrites a history into messages that the template prints in full.
 
-Templates drop or refuse past calls in many ways, so calls are always written here, into the content.
+Templates drop, refuse or garble past calls in many ways, so the family's row always writes them. A template that lays
+out results only after calls of its own is given stand-ins, whose text is then replaced by the real calls.
 """
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+import re
+import secrets
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import count, groupby
 from typing import Any
 
+from strictcall.models.abilities import Abilities
 from strictcall.models.conversation import Message
-from strictcall.models.families import Envelope, Thinking
-from strictcall.models.template import Abilities, Chat
+from strictcall.models.exchanges import Exchange, exchanges_of, paragraphs
+from strictcall.models.families import Family, PastCall, Thinking
+from strictcall.models.template import Chat, TemplateError
+
+_STAND_IN = secrets.token_hex(8)  # No user can spell it, and it never reaches a prompt.
+_WORD = re.compile(r"(?<![\w/])[A-Za-z0-9]+\b")  # Not after a slash: templates take out switches such as /no_think.
 
 
 @dataclass(frozen=True)
 class HistoryWriter:
     abilities: Abilities
-    envelope: Envelope
-    quote: Callable[[str], str]
+    family: Family
+    quote: Callable[[Any], Any]
 
-    def write(self, messages: Sequence[Message], instructions: str, thinking: Thinking | None) -> Chat:
-        """`instructions` are our own, and join the system message."""
-        chat = [self._write_message(message, thinking) for message in _results_in_call_order(messages)]
-        opening = next((i for i, message in enumerate(chat) if message["role"] != "system"), len(chat))
-        system = paragraphs(*(message["content"] for message in chat[:opening]), instructions)
-        chat = chat[opening:]
+    def write(
+        self, system: str | None, messages: Sequence[Message], thinking: Thinking | None, render: Callable[[Chat], str]
+    ) -> str:
+        """The prompt. `system` is already quoted. Raises `TemplateError` rather than lose anything."""
+        chat: Chat = [] if system is None else [{"role": "system" if self.abilities.system else "user", "content": system}]
+        numbers = count()
+        for exchange in exchanges_of(messages, one_call_each=self.family.single):
+            chat += self._write_exchange(exchange, thinking, numbers)
+        chat = chat if self.abilities.repeated_roles else _alternating(chat)
+        return _completed(render(chat), chat)
 
-        for message in chat:
-            if message["role"] == "system" and not self.abilities.late_system:
-                message.update(role="user", content=f"System message: {message['content']}")
-            elif message["role"] == "tool" and not self.abilities.tool_results:
-                message.update(role="user", content=f"<tool_response>\n{message['content']}\n</tool_response>")
-        if opening or system:
-            chat.insert(0, {"role": "system" if self.abilities.system else "user", "content": system})
-        return chat if self.abilities.repeated_roles else _alternating(chat)
-
-    def _write_message(self, message: Message, thinking: Thinking | None) -> dict[str, Any]:
-        written: dict[str, Any] = {"role": message.role}
-        content = self.quote(message.content)
-        if message.calls:
-            calls = ((self.quote(call.name), self.quote(_respell(call.arguments))) for call in message.calls)
-            content += (self.envelope.after_content if content else "") + self.envelope.write(calls)
-        if reasoning := self.quote(message.reasoning):
-            if self.abilities.reasoning:
-                written["reasoning_content"] = reasoning
-            else:
-                content = thinking.write(reasoning) + content if thinking else paragraphs(reasoning, content)
+    def _write_exchange(self, exchange: Exchange, thinking: Thinking | None, numbers: Iterator[int]) -> Chat:
+        message = exchange.message
         if message.role == "tool":
-            written["tool_call_id"] = self.quote(message.call_id)
-        return written | {"content": content}
+            return [self._write_result(message, None)]
+        if message.role == "system" and not self.abilities.late_system:
+            return [{"role": "user", "content": f"System message: {self.quote(message.content)}"}]
+        calls = [PastCall(self.quote(c.name), self._arguments(c.arguments), next(numbers)) for c in message.calls]
+        results = (self._write_result(result, calls[place]) for place, result in exchange.results)
+        return [self._write_message(message, calls, thinking), *results]
+
+    def _write_message(self, message: Message, calls: list[PastCall], thinking: Thinking | None) -> dict[str, Any]:
+        written: dict[str, Any] = {"role": message.role}
+        content, reasoning = self.quote(message.content), self.quote(message.reasoning)
+        if reasoning and self.abilities.reasoning:
+            written |= {"reasoning_content": reasoning, "thinking": reasoning}
+        elif reasoning and thinking is None:
+            content = paragraphs(reasoning, content)
+        content = self.family.write(calls, content) if calls else content
+        if reasoning and thinking and not self.abilities.reasoning:
+            content = thinking.write(reasoning) + content
+        if not calls or (style := self.abilities.calls) is None:
+            return written | {"content": content}
+
+        # A template that numbers calls itself starts again in each message.
+        first = calls[0].number if "$INDEX" in self.family.id else 0
+        stand_ins = [PastCall(call.name, {"key": _STAND_IN}, call.number - first) for call in calls]
+        return written | style.message(self.family, stand_ins) | {"swap": (self.family.write(stand_ins), content)}
+
+    def _write_result(self, result: Message, call: PastCall | None) -> dict[str, Any]:
+        content = self.quote(result.content)
+        if call is None or not self.abilities.tool_results:
+            return {"role": "user", "content": f"<tool_response>\n{content}\n</tool_response>"}
+        return {"role": "tool", "content": content, "tool_call_id": self.family.id_of(call), "name": call.name}
+
+    def _arguments(self, text: str) -> Any:
+        """What is not a JSON object, such as a call that was cut short, is shown as a string."""
+        try:
+            value = self.quote(json.loads(text.strip() or "{}"))
+            json.dumps(value, allow_nan=False)
+        except (ValueError, RecursionError):
+            value = self.quote(text)
+        return value if isinstance(value, dict) or self.family.encoding is None else {"arguments": value}
 
 
-def paragraphs(*texts: str) -> str:
-    return "\n\n".join(filter(None, texts))
-
-
-def _respell(arguments: str) -> str:
-    """In the model's own spacing. What is not JSON, such as a call that was cut short, is shown as a string."""
-    try:
-        return json.dumps(json.loads(arguments.strip() or "{}"), ensure_ascii=False, allow_nan=False)
-    except (ValueError, RecursionError):
-        return json.dumps(arguments, ensure_ascii=False)
-
-
-def _results_in_call_order(messages: Sequence[Message]) -> Iterable[Message]:
-    """These formats print no ids, so only its position ties a result to its call."""
-    positions: dict[str, int] = {}
-    for is_result, run in groupby(messages, lambda message: message.role == "tool"):
-        if is_result:
-            results = list(run)
-            if all(result.call_id in positions for result in results):
-                results.sort(key=lambda result: positions[result.call_id])
-            yield from results
-        else:
-            others = list(run)
-            positions = {call.id: i for i, call in enumerate(call for other in others for call in other.calls)}
-            yield from others
+def _completed(text: str, chat: Chat) -> str:
+    """The text with real calls for their stand-ins. Each message's last word must be in it, in order."""
+    pieces, copied, position = [], 0, 0
+    for message in chat:
+        content = message["content"] or ""
+        wanted, real = message.get("swap") or ("".join(_WORD.findall(content, max(0, len(content) - 80))[-1:]), None)
+        # Some templates print the system message beside the last question.
+        found = text.find(wanted, 0 if message["role"] == "system" else position)
+        if found < 0:
+            raise TemplateError(f"it drops a message of the {message['role']}")
+        if message["role"] != "system":
+            position = found + len(wanted)
+        if real is not None:
+            pieces += [text[copied:found], real]
+            copied = position
+    return "".join(pieces) + text[copied:]
 
 
 def _alternating(chat: Chat) -> Chat:
     """For templates that insist on user, assistant, user and so on."""
     merged = []
-    for _, run in groupby(chat, lambda message: message["role"]):
+    for role, run in groupby(chat, lambda message: message["role"]):
         same_role = list(run)
-        merged.append(same_role[-1] | {"content": paragraphs(*(message["content"] for message in same_role))})
+        if role != "tool" and len(same_role) > 1:
+            same_role = [same_role[-1] | {"content": paragraphs(*(message["content"] for message in same_role))}]
+        merged += same_role
     first = int(merged[0]["role"] == "system")
     if first < len(merged) and merged[first]["role"] == "assistant":
         merged.insert(first, {"role": "user", "content": ""})

@@ -12,7 +12,7 @@ from strictcall.grammars import Compiler, Vocabulary
 from strictcall.models.embedded import launch as embedded
 from strictcall.models.engine import Engine
 from strictcall.models.errors import LoadError
-from strictcall.models.families import FAMILIES
+from strictcall.models.families import HOW_TO_CHOOSE, find_family
 from strictcall.models.prompt import Prompter
 from strictcall.models.settings import ModelSettings
 from strictcall.models.vllm import launch as vllm
@@ -25,8 +25,8 @@ def load(
     huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
 
-    if settings.family is not None and settings.family not in FAMILIES:
-        raise LoadError(f"unknown family {settings.family!r}; choose one of: {', '.join(FAMILIES)}")
+    if settings.family is not None:
+        find_family(settings.family)  # A bad one is reported before anything is downloaded.
     source = os.path.expanduser(name)
     if (os.path.isabs(source) or source.startswith(".")) and not Path(source).is_dir():
         raise LoadError(f"{name} is not a folder")
@@ -38,7 +38,7 @@ def load(
     if prompter.family is not None:
         progress(f"Tool-call format: {prompter.family.name}")
     else:
-        progress(f"Tool-call format: unknown, so tools are refused. Name its family if it is in {', '.join(FAMILIES)}")
+        progress(f"Tool-call format: unknown, as {prompter.evidence}. Tools are refused. {HOW_TO_CHOOSE}")
     return alias or name, prompter, compiler.vocabulary, compiler, engine
 
 

@@ -6,22 +6,23 @@ from dataclasses import replace
 from weakref import WeakSet
 
 from strictcall.grammars import Compiler, Grammar, SchemaError, Vocabulary
+from strictcall.models.call_grammar import TOOL, CallGrammar
 from strictcall.models.checks import FinalCheck
 from strictcall.models.conversation import Conversation, Sampling, Tool
 from strictcall.models.engine import Engine, Job
 from strictcall.models.errors import BadRequest, BadSchema, Part, PromptTooLong
-from strictcall.models.families import FAMILIES
+from strictcall.models.families import HOW_TO_CHOOSE
 from strictcall.models.parser import TurnParser
 from strictcall.models.prompt import Prompter
 from strictcall.models.settings import ModelSettings
-from strictcall.models.turn import Turn
-from strictcall.models.turn_grammar import ANY_TEXT, REPLY, TOOL, TurnGrammar, callable_tools
+from strictcall.models.turn import ThinkingLimit, Turn
+from strictcall.models.turn_grammar import ANY_TEXT, REPLY, TurnGrammar, callable_tools
 
 MAX_BIASES = 1024  # One more would raise in vLLM's worker, and end every request.
 MAX_COUNTED_TOKENS = 2_000_000
 UNKNOWN_FAMILY = (
     "this model's tool-call format was not recognised, so tools cannot be used; chat and structured replies work. "
-    f"The operator can name its family, if it is one of: {', '.join(FAMILIES)}"
+    f"The operator can choose it: {HOW_TO_CHOOSE}"
 )
 
 
@@ -41,8 +42,11 @@ class Model:
         """Finished calls and replies that the final check refused. Anything but 0 is a bug."""
 
         self._prompter, self._vocabulary, self.compiler = prompter, vocabulary, compiler
-        self._turn_grammar = TurnGrammar(prompter.envelope, prompter.controls)
-        self._call_opener = prompter.controls.encode(prompter.envelope.open + prompter.envelope.head)[0]
+        self._call_grammar = CallGrammar(prompter.row, prompter.controls, vocabulary.stop_tokens)
+        opening = prompter.row.open[0] + prompter.row.call[0]
+        self._call_opener = None if opening.startswith("{") else prompter.controls.encode(opening)[0]
+        """The first token of a call, unless a structured reply begins with it too."""
+
         self._vetted: WeakSet[Grammar] = WeakSet()
         self._control_texts = {token: text.encode() for text, token in prompter.controls.ids.items()}
 
@@ -67,8 +71,9 @@ class Model:
         if conversation.response_format is not None:
             schemas[REPLY] = conversation.response_format.schema
         check = FinalCheck(schemas, self._count_failed_check)
+        turn_grammar = TurnGrammar(self._call_grammar, conversation, tools)
         try:
-            description = self._turn_grammar.describe(conversation, tools, prompt)
+            description = turn_grammar.whole(prompt)
             grammar = self.compiler.compile(description)
             if grammar not in self._vetted:
                 check.vet()
@@ -79,7 +84,13 @@ class Model:
 
         may_call_or_reply = tools and conversation.tool_choice.mode == "auto" and conversation.response_format
         job = Job(prompt.tokens, description, sampling, salt, self._call_opener if may_call_or_reply else None)
-        return self._turn(job, grammar, check, may_call=bool(tools))
+        turn = self._turn(job, grammar, check, may_call=bool(tools))
+        if prompt.thinking is None or conversation.thinking_budget is None:
+            return turn
+        closer = self._prompter.controls.encode(prompt.thinking.pad + prompt.thinking.close + prompt.thinking.gap)
+        answer = turn_grammar.after_reasoning(prompt.thinking)
+        limit = ThinkingLimit(conversation.thinking_budget, tuple(closer), answer, self.compiler.compile(answer).reader)
+        return replace(turn, thinking_limit=limit)
 
     def prepare_text(self, prompt: str | Sequence[int], sampling: Sampling, salt: str = "") -> Turn:
         """A raw completion: no template, and a stream of `Content`. Control tokens in the text are taken as such."""

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Literal
 
+from pydantic_core import from_json
 from strictcall.grammars import Closed, Opened, Piece, Reader, Written
+from strictcall.models.call_grammar import AFTERWORD, CALL, THOUGHT, TOOL
 from strictcall.models.events import CallArguments, CallEnd, CallStart, Content, Event, Logprob, Logprobs, Reasoning
 from strictcall.models.holdback import StopFinder, Trimmer
 from strictcall.models.settings import ModelSettings
-from strictcall.models.turn_grammar import AFTERWORD, CALL, CONTENT, REASONING, REPLY, TOOL
+from strictcall.models.turn_grammar import CONTENT, REASONING, REPLY
 
 MAX_GAP = 32  # Whitespace after a call. A model that writes more is not leading up to another.
 
@@ -30,6 +32,7 @@ class TurnParser:
         self._label = ""  # Of the value being written: a tool's arguments, or the reply.
         self._value: list[str] = []
         self._afterword = ""
+        self._thought = ""  # A JSON string. It is reasoning if calls follow it, and otherwise the answer.
         self._calls: Counter[tuple[str, str]] = Counter()
         self._logprobs: list[Logprob] = []  # Of tokens whose text has not been sent yet.
         self.tokens = self.reasoning_tokens = 0
@@ -41,6 +44,10 @@ class TurnParser:
         return "length" if not self.ended else "tool_calls" if self._calls else "stop"
 
     @property
+    def is_reasoning(self) -> bool:
+        return self._captures[-1] == REASONING
+
+    @property
     def stop_text(self) -> str | None:
         return self._stops.found
 
@@ -49,15 +56,22 @@ class TurnParser:
         if logprob is not None:
             self._logprobs.append(logprob)
         events = self._read(self._reader.feed(token))
-        if self._captures[-1] == REASONING:
+        if self.is_reasoning:
             self.reasoning_tokens = self.tokens
+        return events
+
+    def close_reasoning(self, closing_tokens: int, reader: Reader) -> list[Event]:
+        """The reasoning was closed for the model. `reader` reads what follows."""
+        events = self._read([piece for piece in self._reader.finish() if isinstance(piece, Written)])
+        self._reader, self._captures = reader, [""]
+        self.reasoning_tokens = self.tokens = self.tokens + closing_tokens
         return events
 
     def finish(self, stop_token: int | None) -> list[Event]:
         """Ends the turn at its stop token or, with None, cuts it."""
         events = self._read(self._reader.finish()) if stop_token is None else self.feed(stop_token)
         if not self.ended:
-            events += self._with_logprobs(list(self._send_content(self._content.held, last=True)))
+            events += self._with_logprobs(list(self._send_content(self._content.held + self._take_thought(), True)))
         self.ended |= stop_token is not None
         return events
 
@@ -85,6 +99,7 @@ class TurnParser:
         if capture == CALL:
             self._content.held = ""
             yield from self._send_content("", last=True)
+            yield from self._write(REASONING, self._take_thought())
         elif capture == REPLY:
             self._label = capture
         elif capture.startswith(TOOL):
@@ -97,6 +112,8 @@ class TurnParser:
                 yield Reasoning(text)
         elif capture == CONTENT:
             yield from self._send_content(self._content.feed(text) if self._may_call else text)
+        elif capture == THOUGHT:
+            self._thought += text
         elif capture == AFTERWORD:
             self._afterword += text
             self.ended = not text.isspace() or len(self._afterword) > MAX_GAP
@@ -116,6 +133,10 @@ class TurnParser:
             self._calls[call] += 1
             limits = self._settings
             self.ended = self._calls[call] >= limits.max_same_calls or self._calls.total() >= limits.max_calls
+
+    def _take_thought(self) -> str:
+        thought, self._thought = self._thought, ""
+        return thought and from_json(thought, allow_partial="trailing-strings")
 
     def _send_content(self, text: str, last: bool = False) -> Iterator[Event]:
         if text := self._stops.feed(text, last):

@@ -1,27 +1,23 @@
-"""A conversation as prompt tokens, showing the model every schema that it will be held to."""
+"""A conversation as prompt tokens, and the state of reasoning that they end in."""
 
 import json
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import takewhile
 from typing import Any
 
+from strictcall.models.abilities import probe_abilities
 from strictcall.models.controls import Controls
 from strictcall.models.conversation import Conversation, ResponseFormat, Tool
-from strictcall.models.errors import BadRequest, BadSchema
-from strictcall.models.families import FAMILIES, TAGGED, Thinking
-from strictcall.models.history import HistoryWriter, paragraphs
+from strictcall.models.detection import Detector
+from strictcall.models.errors import BadRequest, BadSchema, LoadError
+from strictcall.models.exchanges import paragraphs
+from strictcall.models.families import FAMILIES, Thinking, find_family
+from strictcall.models.history import HistoryWriter
 from strictcall.models.prompt_tokens import PromptEncoder
 from strictcall.models.template import Chat, Template, TemplateError
-
-TOOL_INSTRUCTIONS = """\
-You have access to the following tools:
-<tools>
-{tools}
-</tools>
-
-To call a tool, write its name and its arguments in exactly this format:
-{example}
-If no tool is needed, answer in plain text."""
+from strictcall.models.tool_listing import ToolListing
 
 
 @dataclass(frozen=True)
@@ -30,32 +26,53 @@ class Prompt:
     thinking: Thinking | None
     """The markers of the reasoning that may come next. None if the model has none, or the prompt has closed it."""
 
-    thinking_is_open: bool
+    thinking_is_open: bool = False
 
 
 class Prompter:
     def __init__(self, tokenizer: Any, model_name: str, family: str | None = None) -> None:
+        """`family` is a row's name or file. None detects it."""
         self.controls = Controls(tokenizer.backend_tokenizer)
         self._encoder = PromptEncoder(self.controls)
         self._opening = tuple(token for token in tokenizer.encode("")[:1] if token == tokenizer.bos_token_id)
+
         self.template = Template(tokenizer)
-        detected = self.template.detect_family(model_name)
-        self.family = FAMILIES[family] if family else detected
-        self.thinking = (self.family and self.family.thinking) or (Thinking() if self.template.reasons else None)
-        # A model with no known format cannot call, but may still be shown another model's calls.
-        self.envelope = self.family.envelope if self.family else TAGGED
-        self._template_teaches_calls = detected is not None and detected.envelope == self.envelope
-        self._history = HistoryWriter(self.template.abilities, self.envelope, self.controls.quote)
+        detector, clues = Detector(self.template), " ".join((model_name, *self.controls.ids))
+        finding = detector.fit(find_family(family)) if family else detector.detect(clues)
+        self.family, self.evidence = finding.family, finding.evidence
+        self.row = row = self.family or FAMILIES["hermes"]
+        """A model with no known format cannot call, but may still be shown another model's calls."""
+
+        has_own_prompt = bool(row.template or row.query)
+        if has_own_prompt:
+            self.template = Template(tokenizer, row)
+        if not self.template.source:
+            raise LoadError(f"{model_name} has no chat template; serve an instruction-tuned model")
+
+        # Reasoning that the template writes wins over that of a row which was forced on it.
+        candidates = (row.thinking, FAMILIES["qwen3"].thinking)
+        known = next((each for each in candidates if each and self.template.knows(each)), None)
+        self.thinking = known or row.thinking
+        self._reasons_unasked = known is not None or (row.thinking is not None and row.thinking.always)
+
+        self._listing = ToolListing(self.template, row, finding.is_native or has_own_prompt)
+        abilities = probe_abilities(self.template, row, None if has_own_prompt else finding.call_style, self.thinking)
+        self._writers = [HistoryWriter(each, row, self.controls.quote) for each in abilities]
 
     def write(self, conversation: Conversation, limit: int, salt: str = "") -> Prompt:
         try:
             text = self._render(conversation)
         except TemplateError as error:
             raise BadRequest(f"the model's chat template refused these messages: {error}", "messages") from error
-        tokens, end = self._encoder.encode(text, limit, salt), text.rstrip()
-        if self.thinking is None or end.endswith(self.thinking.close):
-            return Prompt(tokens, None, False)
-        return Prompt(tokens, self.thinking, end.endswith(self.thinking.open))
+        thinking, end = self.thinking, text.rstrip()
+        is_open = thinking is not None and end.endswith(thinking.open.strip())
+        if thinking and is_open and conversation.thinking_budget == 0:
+            text += thinking.pad + thinking.close + thinking.gap
+        is_wanted = (is_open or conversation.thinking or self._reasons_unasked) and conversation.thinking_budget != 0
+        tokens = self._encoder.encode(text, limit, salt)
+        if thinking is None or not is_wanted or end.endswith(thinking.close):
+            return Prompt(tokens, None)
+        return Prompt(tokens, thinking, is_open)
 
     def encode_raw(self, text: str, limit: int, salt: str) -> tuple[int, ...]:
         """Text as it stands, after the token that the tokenizer opens every text with, if it has one."""
@@ -67,21 +84,29 @@ class Prompter:
         allows = conversation.tool_choice.allows
         tools = [self._describe_tool(tool, index) for index, tool in enumerate(conversation.tools) if allows(tool)]
         reply_format = self._describe_format(conversation.response_format, bool(tools))
+        opening = [m.content for m in takewhile(lambda message: message.role == "system", conversation.messages)]
+        system = self.controls.quote(paragraphs(*opening)) if opening else None
 
-        def render(instructions: str, tools: Chat | None = None) -> str:
-            thinking = self.thinking if conversation.thinking else None
-            chat = self._history.write(conversation.messages, instructions, thinking)
-            return self.template.render(chat, tools, conversation.thinking)
+        def render(system: str | None, tools: Chat | None = None) -> str:
+            system = paragraphs(system, reply_format) if reply_format else system
+            return self._write_history(conversation, len(opening), system, tools)
 
         if not tools:
-            return render(reply_format)
-        if self._template_teaches_calls:
+            return render(system)
+        if self._listing.is_by_template:
             with suppress(TemplateError):  # Some templates walk the schema, and break on an unusual one.
-                if _shows_schemas(text := render(reply_format, tools), tools):
+                if self._listing.is_shown(text := render(system, self._listing.for_template(tools)), tools):
                     return text
-        example = self.envelope.write([("tool_name", '{"argument_name": "value"}')])
-        instructions = TOOL_INSTRUCTIONS.format(tools="\n".join(map(_dumps, tools)), example=example)
-        return render(paragraphs(instructions, reply_format))
+        return render(self._listing.instructions(system, tools))
+
+    def _write_history(self, conversation: Conversation, start: int, system: str | None, tools: Chat | None) -> str:
+        variables = self.template.switches.variables(conversation.thinking, conversation.effort)
+        render = partial(self.template.render, tools=tools, **variables)
+        thinking = self.thinking if conversation.thinking else None
+        for writer in self._writers[:-1]:
+            with suppress(TemplateError):
+                return writer.write(system, conversation.messages[start:], thinking, render)
+        return self._writers[-1].write(system, conversation.messages[start:], thinking, render)
 
     def _describe_tool(self, tool: Tool, index: int) -> dict[str, Any]:
         function = {"name": tool.name} | ({"description": tool.description} if tool.description else {})
@@ -94,23 +119,10 @@ class Prompter:
         if reply is None:
             return ""
         try:
-            schema = _dumps(reply.schema)
+            schema = json.dumps(reply.schema, ensure_ascii=False)
         except RecursionError:
             raise BadSchema("the schema of the response format is nested too deeply", "response_format") from None
         lead = "When you are not calling a tool, answer" if has_tools else "Answer"
         about = ": ".join(filter(None, (reply.name, reply.description)))
         about = f" ({about})" if about else ""
         return self.controls.quote(f"{lead} only with JSON that satisfies this JSON Schema{about}:\n{schema}")
-
-
-def _dumps(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _shows_schemas(text: str, tools: Chat) -> bool:
-    """Whether the template printed each schema whole, as JSON or as Python."""
-    for spell in (_dumps, str):
-        position = 0
-        if all((position := text.find(spell(tool["function"]["parameters"]), position)) >= 0 for tool in tools):
-            return True
-    return False

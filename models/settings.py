@@ -13,7 +13,7 @@ class ModelSettings:
     """vLLM's engine flags, as on its command line."""
 
     family: str | None = None
-    """The call format, a key of `FAMILIES`. None detects it."""
+    """The call format, a family's name or a file that holds a row. None detects it."""
 
     device: str | None = None
     """A torch device. None takes the accelerator if there is one."""

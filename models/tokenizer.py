@@ -13,8 +13,6 @@ from strictcall.models.settings import ModelSettings
 def load_tokenizer(source: str, trust_remote_code: bool = False, **hub_options: Any) -> Any:
     with explained(f"cannot load the tokenizer of {source}"):
         tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=trust_remote_code, **hub_options)
-    if not tokenizer.chat_template:
-        raise LoadError(f"{source} has no chat template; serve an instruction-tuned model")
     if not hasattr(tokenizer, "backend_tokenizer"):
         raise LoadError(f"{source} has no tokenizer.json, and its tokenizer cannot be converted to one")
     return tokenizer
@@ -31,7 +29,8 @@ def new_compiler(
 
 
 def stop_tokens(tokenizer: Any, prompter: Prompter, configured: int | list[int] | None) -> set[int]:
-    """Those that the model's files name, and the one that its template ends a turn with, which they often omit."""
+    """Those that the model's files name, and those that end a turn in its template or its family, often omitted there."""
     named = configured if isinstance(configured, list) else [configured]
-    ending = prompter.controls.split(prompter.template.ending)[:1]
+    texts = (*prompter.controls.split(prompter.template.ending)[:1], *(prompter.family.stop if prompter.family else ()))
+    ending = map(prompter.controls.ids.get, texts)
     return {token for token in (*named, tokenizer.eos_token_id, *ending) if isinstance(token, int)}

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 
+from strictcall.grammars import Description, Reader
 from strictcall.models.engine import Engine, Job, Score
 from strictcall.models.errors import GenerationError
 from strictcall.models.events import Event, Finish, Logprob, Usage
@@ -16,12 +17,23 @@ SEED_STRIDE = 0x9E3779B97F4A7C15  # Large and odd, so that the choices of nearby
 
 
 @dataclass(frozen=True)
+class ThinkingLimit:
+    """After `budget` tokens of reasoning, `closer` is written for the model, and a new job writes the answer."""
+
+    budget: int
+    closer: tuple[int, ...]
+    answer: Description
+    new_reader: Callable[[], Reader]
+
+
+@dataclass(frozen=True)
 class Turn:
     engine: Engine
     job: Job
     new_parser: Callable[[], TurnParser]
     stop_tokens: frozenset[int]
     spell: Callable[[int], bytes]
+    thinking_limit: ThinkingLimit | None = None
 
     @property
     def prompt_tokens(self) -> int:
@@ -29,18 +41,23 @@ class Turn:
 
     async def stream(self, choice: int = 0) -> AsyncGenerator[Event, None]:
         """Ends with a `Finish`, or raises `GenerationError`. Closing or cancelling it frees the engine."""
-        parser, cached_tokens = self.new_parser(), 0
+        parser, limit, cached_tokens = self.new_parser(), self.thinking_limit, None
+        job: Job | None = self._job_for(choice)
         try:
-            async with aclosing(self.engine.generate(self._job_for(choice))) as runs:
-                async for run in runs:
-                    cached_tokens = run.cached_tokens
-                    for i, token in enumerate(run.tokens):
-                        for event in self._parse(parser, token, run.scores[i] if run.scores else None):
+            while job is not None:
+                written: list[int] = []
+                async with aclosing(self._tokens(job)) as tokens:
+                    async for token, score, cached in tokens:
+                        cached_tokens = cached if cached_tokens is None else cached_tokens
+                        written.append(token)
+                        for event in self._parse(parser, token, score):
                             yield event
-                        if parser.ended:
+                        if parser.ended or _is_reached(limit, parser):
                             break
-                    if parser.ended:
-                        break
+                job = _answering(job, written, limit) if limit and _is_reached(limit, parser) else None
+                if job and limit:
+                    for event in parser.close_reasoning(len(limit.closer), limit.new_reader()):
+                        yield event
             if not parser.ended:
                 for event in parser.finish(None):
                     yield event
@@ -49,8 +66,14 @@ class Turn:
         except Exception as error:
             logger.exception("A request failed")
             raise GenerationError("generation failed; the server's log has the cause") from error
-        usage = Usage(self.prompt_tokens, parser.tokens, cached_tokens, parser.reasoning_tokens)
+        usage = Usage(self.prompt_tokens, parser.tokens, cached_tokens or 0, parser.reasoning_tokens)
         yield Finish(parser.reason, usage, parser.stop_text)
+
+    async def _tokens(self, job: Job) -> AsyncGenerator[tuple[int, Score | None, int], None]:
+        async with aclosing(self.engine.generate(job)) as runs:
+            async for run in runs:
+                for i, token in enumerate(run.tokens):
+                    yield token, run.scores[i] if run.scores else None, run.cached_tokens
 
     def _job_for(self, choice: int) -> Job:
         if (seed := self.job.sampling.seed) is None:
@@ -68,3 +91,14 @@ class Turn:
     def _logprob(self, token: int, logprob: float, top: tuple[Logprob, ...] = ()) -> Logprob:
         utf8 = self.spell(token)
         return Logprob(utf8.decode(errors="replace"), utf8, logprob, top)
+
+
+def _is_reached(limit: ThinkingLimit | None, parser: TurnParser) -> bool:
+    return limit is not None and parser.is_reasoning and parser.reasoning_tokens >= limit.budget
+
+
+def _answering(job: Job, reasoning: list[int], limit: ThinkingLimit) -> Job | None:
+    """The job that goes on after the closer, if there is room. The prefix cache already holds nearly all its prompt."""
+    room = (job.sampling.max_tokens or 0) - len(reasoning) - len(limit.closer)
+    prompt, sampling = (*job.prompt, *reasoning, *limit.closer), replace(job.sampling, max_tokens=room)
+    return replace(job, prompt=prompt, grammar=limit.answer, sampling=sampling) if room > 0 else None

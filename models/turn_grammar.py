@@ -2,40 +2,21 @@
 
 from dataclasses import dataclass, replace
 
-from strictcall.grammars import (
-    Capture,
-    Choice,
-    Description,
-    FreeText,
-    Repeat,
-    Schema,
-    SchemaOptions,
-    Sequence,
-    Text,
-    Token,
-)
-from strictcall.models.controls import Controls
+from strictcall.grammars import Capture, Choice, Description, FreeText, Repeat, Schema, Text
+from strictcall.models.call_grammar import PLAIN, CallGrammar, optional, sequence
 from strictcall.models.conversation import Conversation, ResponseFormat, Tool
 from strictcall.models.errors import BadRequest
-from strictcall.models.families import Envelope, spell_name
+from strictcall.models.families import Thinking
 from strictcall.models.prompt import Prompt
 
-# The captures. That of a tool's arguments, which is also its schema's label, is TOOL followed by the tool's name.
-REASONING, CONTENT, REPLY, CALL, AFTERWORD, TOOL = "reasoning", "content", "reply", "call", "afterword", "tool "
+REASONING, CONTENT, REPLY = "reasoning", "content", "reply"  # Captures. The last is also its schema's label.
 
 ANY_TEXT = Capture(CONTENT, FreeText())
-
-_REPLY_OPTIONS = SchemaOptions(ordered_keys=True, plain_integers=True, plain_escapes=True)
-_STRICT_OPTIONS = replace(_REPLY_OPTIONS, spacing="spaced", object_only=True, declared_keys_only=True)
-_LOOSE_OPTIONS = replace(_STRICT_OPTIONS, ordered_keys=False)
-
-
-def arguments_schema(tool: Tool) -> Schema:
-    return Schema.of(tool.schema, _STRICT_OPTIONS if tool.strict else _LOOSE_OPTIONS, TOOL + tool.name)
+_BLANKS = Repeat(Choice((Text(" "), Text("\n"))), at_most=3)
 
 
 def reply_schema(reply: ResponseFormat) -> Schema:
-    return Schema.of(reply.schema, _REPLY_OPTIONS, REPLY)
+    return Schema.of(reply.schema, replace(PLAIN, ordered_keys=True), REPLY)
 
 
 def callable_tools(conversation: Conversation) -> list[Tool]:
@@ -59,62 +40,49 @@ def callable_tools(conversation: Conversation) -> list[Tool]:
 
 @dataclass(frozen=True)
 class TurnGrammar:
-    envelope: Envelope
-    controls: Controls
+    """For one conversation, of whose tools `tools` may be called."""
 
-    def describe(self, conversation: Conversation, tools: list[Tool], prompt: Prompt) -> Description:
-        # With no tools in play, call markup is just text that a user may ask about.
-        markers = self.envelope.markers if conversation.tools else ()
+    parts: CallGrammar
+    conversation: Conversation
+    tools: list[Tool]
+
+    def whole(self, prompt: Prompt) -> Description:
         if (thinking := prompt.thinking) is None:
-            return self._answer(conversation, tools, markers)
-
+            return self._answer(self._markers)
         # A call inside reasoning would be lost, so the model must close its reasoning before it can write one.
-        reasoning = _sequence(
-            Capture(REASONING, FreeText((thinking.close, *markers))), self._literal(thinking.close + thinking.gap)
-        )
+        text = Capture(REASONING, FreeText((thinking.close, *self._markers)))
+        reasoning = sequence(text, self.parts.literal(thinking.close + thinking.gap))
         if not prompt.thinking_is_open:
-            reasoning = _optional(_sequence(self._literal(thinking.open), reasoning))
-        return _sequence(reasoning, self._answer(conversation, tools, (*markers, thinking.open, thinking.close)))
+            reasoning = optional(sequence(self.parts.literal(thinking.open), reasoning))
+        return sequence(reasoning, self.after_reasoning(thinking))
 
-    def _answer(self, conversation: Conversation, tools: list[Tool], markers: tuple[str, ...]) -> Description:
-        reply, choice, envelope = conversation.response_format, conversation.tool_choice, self.envelope
-        content = Capture(CONTENT, FreeText(markers)) if reply is None else Capture(REPLY, reply_schema(reply))
-        if not tools:
-            return content
+    def after_reasoning(self, thinking: Thinking) -> Description:
+        return self._answer((*self._markers, thinking.open.strip(), thinking.close))
 
-        calls = self._calls(tools, choice.parallel, markers)
-        if choice.mode == "required":
-            return calls
-        if reply is not None:
-            return Choice((content, calls))
-        if envelope.may_be_empty:
-            calls = Choice((calls, self._literal(envelope.open + envelope.close)))
-        return _sequence(content, _optional(calls))
+    @property
+    def _markers(self) -> tuple[str, ...]:
+        """With no tools in play, call markup is just text that a user may ask about."""
+        return self.parts.family.markers if self.conversation.tools else ()
 
-    def _calls(self, tools: list[Tool], parallel: bool, markers: tuple[str, ...]) -> Description:
-        envelope = self.envelope
-        named = Choice(tuple(self._name_and_arguments(tool) for tool in tools))
-        calls: Description = Capture(CALL, _sequence(self._literal(envelope.head), named, self._literal(envelope.tail)))
-        if parallel and envelope.close:
-            calls = _sequence(calls, Repeat(_sequence(self._literal(envelope.separator), calls)))
-        elif parallel:
-            # A model that wants to talk after a call, and may only stop or call, tends to call again and again.
-            # So it may begin to talk, and the parser takes that as the end of the turn.
-            calls = Repeat(_sequence(calls, Capture(AFTERWORD, FreeText(markers))), at_least=1)
-        return _sequence(self._literal(envelope.open), calls, self._literal(envelope.close))
+    def _answer(self, markers: tuple[str, ...]) -> Description:
+        family, literal, reply = self.parts.family, self.parts.literal, self.conversation.response_format
+        like_a_call = rf"^\s*(?:{family.start})" if family.start and self.conversation.tools else ""
+        content = Capture(REPLY, reply_schema(reply)) if reply else Capture(CONTENT, FreeText(markers, like_a_call))
+        answer = sequence(literal(family.before_answer), content)
+        if not self.tools:
+            return answer
 
-    def _name_and_arguments(self, tool: Tool) -> Description:
-        arguments = Capture(TOOL + tool.name, arguments_schema(tool))
-        return _sequence(Text(spell_name(tool.name)), self._literal(self.envelope.middle), arguments)
+        calls = self.parts.calls(self.tools, self.conversation.tool_choice.parallel, markers)
+        is_required = self.conversation.tool_choice.mode == "required"
+        if is_required or reply:
+            longest_thought = self.conversation.thinking_budget if self.conversation.thinking else 0
+            calls = sequence(self.parts.opener(longest_thought), calls, self.parts.closer())
+            return calls if is_required else Choice((calls, answer))
 
-    def _literal(self, text: str) -> Description:
-        """A marker that has a token of its own must be that token, as it was in training."""
-        return _sequence(*(Text(part) if isinstance(part, str) else Token(part) for part in self.controls.split(text)))
-
-
-def _sequence(*parts: Description) -> Description:
-    return Sequence(tuple(leaf for part in parts for leaf in (part.parts if isinstance(part, Sequence) else (part,))))
-
-
-def _optional(part: Description) -> Description:
-    return Repeat(part, at_most=1)
+        calls = sequence(optional(calls) if family.may_be_empty else calls, self.parts.closer())
+        if family.start:
+            return Choice((sequence(_BLANKS, self.parts.opener(), calls), answer))
+        if family.before_preamble == family.before_answer and not family.after_preamble.strip():
+            return sequence(answer, optional(sequence(self.parts.opener(after_text=True), calls)))
+        preamble = sequence(literal(family.before_preamble), content, literal(family.after_preamble))
+        return Choice((sequence(optional(preamble), self.parts.opener(), calls), answer))

@@ -13,6 +13,7 @@ from strictcall.models.errors import GenerationError
 from strictcall.models.model import Model
 from strictcall.models.prompt import Prompter
 from strictcall.models.settings import ModelSettings
+from strictcall.models.tokenizer import stop_tokens
 
 __all__ = ["GRANITE", "SMOLLM2", "SMOLLM3", "ScriptedEngine", "scripted_model"]
 
@@ -84,8 +85,8 @@ class ScriptedEngine:
 
 
 @cache
-def _compiler(name):
-    vocabulary = Vocabulary.from_tokenizer(load_tokenizer(name))
+def _compiler(name, stops):
+    vocabulary = Vocabulary.from_tokenizer(load_tokenizer(name), stops)
     return vocabulary, Compiler(vocabulary)
 
 
@@ -97,6 +98,7 @@ def _prompter(name, template, family):
 def scripted_model(*scripts, tokenizer=GRANITE, template=None, settings=None, **engine_options):
     """`template` replaces the tokenizer's own chat template. Other options are `ScriptedEngine`'s fields."""
     settings = settings or ModelSettings()
-    vocabulary, compiler = _compiler(tokenizer)
+    prompter = _prompter(tokenizer, template, settings.family)
+    vocabulary, compiler = _compiler(tokenizer, frozenset(stop_tokens(load_tokenizer(tokenizer), prompter, None)))
     engine = ScriptedEngine(load_tokenizer(tokenizer), vocabulary, compiler, list(scripts or [""]), **engine_options)
-    return Model(tokenizer, _prompter(tokenizer, template, settings.family), vocabulary, compiler, engine, settings)
+    return Model(tokenizer, prompter, vocabulary, compiler, engine, settings)

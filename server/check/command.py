@@ -10,9 +10,10 @@ from typing import Literal
 
 from strictcall.grammars import Choice, SchemaError, check, warm_up
 from strictcall.grammars.validation import validator_for
+from strictcall.models.call_grammar import arguments_schema
 from strictcall.models.conversation import Conversation, Tool
 from strictcall.models.errors import BadRequest
-from strictcall.models.turn_grammar import arguments_schema, callable_tools, reply_schema
+from strictcall.models.turn_grammar import callable_tools, reply_schema
 from strictcall.server.check.documents import Skipped, Subject, UnknownShape, find_subjects
 from strictcall.server.errors import ApiError, CommandError, printable
 from strictcall.server.jsontext import parse_json
