@@ -42,4 +42,6 @@ def probe_abilities(
         calls=calls,
         reasoning=prints_reasoning or bool(cuts_reasoning),
     )
-    return list(dict.fromkeys((best, replace(best, calls=None), replace(best, calls=None, tool_results=False), Abilities())))
+    return list(
+        dict.fromkeys((best, replace(best, calls=None), replace(best, calls=None, tool_results=False), Abilities()))
+    )

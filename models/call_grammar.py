@@ -88,7 +88,9 @@ class CallGrammar:
         for parts in filter(None, map(CALL_PARTS.fullmatch, self.family.call)):
             tails[parts["head"], parts["middle"], bool(parts["loose"])].append(parts["tail"])
         return choice(
-            sequence(self.literal(head), self._named(tools, self.literal(middle), loose), choice(map(self.literal, ends)))
+            sequence(
+                self.literal(head), self._named(tools, self.literal(middle), loose), choice(map(self.literal, ends))
+            )
             for (head, middle, loose), ends in tails.items()
         )
 

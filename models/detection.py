@@ -11,9 +11,9 @@ from strictcall.models.families import FAMILIES, Family, PastCall, Thinking
 from strictcall.models.families.row import CALL_PARTS
 from strictcall.models.template import QUESTION, TOOLS, CallStyle, Template
 
-_STYLES = [CallStyle(spell, content) for content in ("", None) for spell in (dict, json.dumps)]
+_STYLES = (CallStyle(dict), CallStyle(json.dumps))
 _CALLS = [
-    PastCall("probe_one", {"flag": True, "key": "ProbeFirst", "list": [1, "a"]}, 0),
+    PastCall("probe_one", {"flag": True, "key": "ProbeFirst", "list": [1, 2]}, 0),
     PastCall("probe_two", {"key": "ProbeSecond"}, 1),
 ]
 
@@ -38,23 +38,25 @@ class Detector:
         """`clues`, the model's name and added tokens, count only if the template says nothing of tools."""
         if found := [finding for row in FAMILIES.values() if (finding := self._by_calls(row))]:
             return max(found, key=self._likeness)
-        for row in FAMILIES.values():
-            if row.fingerprint and row.fingerprint in self._template.source:
-                return Finding(row, f"the template holds {row.fingerprint}")
+        if finding := next(filter(None, map(self._by_fingerprint, FAMILIES.values())), None):
+            return finding
         if self._prints_calls():
             return Finding(None, "the template writes calls in a way that no row has")
         if found := [finding for row in FAMILIES.values() if (finding := self._by_example(row))]:
             return max(found, key=self._likeness)
         if "probe_one" in self._prompt:
             return Finding(None, "the template lists tools, but shows no call that a row has")
-        for row in FAMILIES.values():
-            if hint := row.hint and re.search(row.hint, f"{clues}\n{self._prompt}"):
-                return Finding(row, f"the template says nothing of tools, and the model is marked {hint[0]!r}")
-        return Finding(None, "the template says nothing of tools")
+        found = [
+            Finding(row, f"the template says nothing of tools, and the model is marked {hint[0]!r}")
+            for row in FAMILIES.values()
+            if row.hint and (hint := re.search(row.hint, f"{clues}\n{self._prompt}"))
+        ]
+        return max(found, key=self._likeness, default=Finding(None, "the template says nothing of tools"))
 
     def fit(self, row: Family) -> Finding:
         """For a row that the operator chose."""
-        found = self._by_calls(row) or (None if self._prints_calls() else self._by_example(row))
+        found = self._by_calls(row) or self._by_fingerprint(row)
+        found = found or (None if self._prints_calls() else self._by_example(row))
         if found is None:
             return Finding(row, "it was chosen with --family; the template does not write this format")
         return replace(found, evidence=f"it was chosen with --family, and {found.evidence}")
@@ -75,6 +77,11 @@ class Detector:
         """One format can fit inside another's markers, so no text around the calls may be left over."""
         header = self._prompt.partition(QUESTION["content"])[2]
         return _bare(before, row) == _bare(header, row) and after.strip() in (self._template.ending, *row.stop)
+
+    def _by_fingerprint(self, row: Family) -> Finding | None:
+        if not row.fingerprint or row.fingerprint not in self._template.source:
+            return None
+        return Finding(row, f"the template holds {row.fingerprint}", is_native=not row.instructions)
 
     def _by_example(self, row: Family) -> Finding | None:
         """Whether the instructions show a call, with any placeholders for the name and the arguments."""
@@ -109,8 +116,10 @@ class Detector:
 def _variants(row: Family) -> Iterator[Family]:
     """The row with each of its spellings in first place."""
     words = [row.pairs, replace(row.pairs, python_words=False)] if row.pairs and row.pairs.python_words else [row.pairs]
-    for opener, call, pairs in product(row.open, row.call, words):
-        yield row.model_copy(update={"open": _first(opener, row.open), "call": _first(call, row.call), "pairs": pairs})
+    separators = (row.separator, "") if row.separator.isspace() and not any(row.close) else (row.separator,)
+    for opener, call, separator, pairs in product(row.open, row.call, separators, words):
+        spellings = {"open": _first(opener, row.open), "call": _first(call, row.call)}
+        yield row.model_copy(update=spellings | {"separator": separator, "pairs": pairs})
 
 
 def _first(spelling: str, spellings: tuple[str, ...]) -> tuple[str, ...]:

@@ -32,7 +32,9 @@ class HistoryWriter:
         self, system: str | None, messages: Sequence[Message], thinking: Thinking | None, render: Callable[[Chat], str]
     ) -> str:
         """The prompt. `system` is already quoted. Raises `TemplateError` rather than lose anything."""
-        chat: Chat = [] if system is None else [{"role": "system" if self.abilities.system else "user", "content": system}]
+        chat: Chat = (
+            [] if system is None else [{"role": "system" if self.abilities.system else "user", "content": system}]
+        )
         numbers = count()
         for exchange in exchanges_of(messages, one_call_each=self.family.single):
             chat += self._write_exchange(exchange, thinking, numbers)
@@ -87,7 +89,7 @@ def _completed(text: str, chat: Chat) -> str:
     """The text with real calls for their stand-ins. Each message's last word must be in it, in order."""
     pieces, copied, position = [], 0, 0
     for message in chat:
-        content = message["content"] or ""
+        content = message["content"]
         wanted, real = message.get("swap") or ("".join(_WORD.findall(content, max(0, len(content) - 80))[-1:]), None)
         # Some templates print the system message beside the last question.
         found = text.find(wanted, 0 if message["role"] == "system" else position)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Literal
 
 from pydantic_core import from_json
+
 from strictcall.grammars import Closed, Opened, Piece, Reader, Written
 from strictcall.models.call_grammar import AFTERWORD, CALL, THOUGHT, TOOL
 from strictcall.models.events import CallArguments, CallEnd, CallStart, Content, Event, Logprob, Logprobs, Reasoning

@@ -24,17 +24,20 @@ class TemplateError(Exception):
 
 @dataclass(frozen=True)
 class CallStyle:
-    """How a template wants a message with calls: arguments as an object or as text, and "" or None for no content."""
+    """How a template wants a message with calls: `spell` gives the arguments as an object or as text."""
 
     spell: Callable[[Any], Any]
-    content: str | None
 
     def message(self, family: Family, calls: list[PastCall]) -> dict[str, Any]:
         listed = [
-            {"id": family.id_of(c), "type": "function", "function": {"name": c.name, "arguments": self.spell(c.arguments)}}
+            {
+                "id": family.id_of(c),
+                "type": "function",
+                "function": {"name": c.name, "arguments": self.spell(c.arguments)},
+            }
             for c in calls
         ]
-        return {"role": "assistant", "content": self.content, "tool_calls": listed}
+        return {"role": "assistant", "content": "", "tool_calls": listed}
 
 
 class Template:
@@ -74,7 +77,7 @@ class Template:
     def prints(self, chat: Chat) -> bool:
         """Whether each message's content is printed, in order."""
         text, position = self.probe(chat, TOOLS) or self.probe(chat), 0
-        return all((position := text.find(message["content"] or "", position)) >= 0 for message in chat) and bool(text)
+        return all((position := text.find(message["content"], position)) >= 0 for message in chat) and bool(text)
 
     def knows(self, thinking: Thinking) -> bool:
         """Some templates hold only `</think>`, where they cut past reasoning off."""

@@ -29,7 +29,7 @@ def new_compiler(
 
 
 def stop_tokens(tokenizer: Any, prompter: Prompter, configured: int | list[int] | None) -> set[int]:
-    """Those that the model's files name, and those that end a turn in its template or its family, often omitted there."""
+    """Those that the model's files name, and those that they often omit: its template's and its family's."""
     named = configured if isinstance(configured, list) else [configured]
     texts = (*prompter.controls.split(prompter.template.ending)[:1], *(prompter.family.stop if prompter.family else ()))
     ending = map(prompter.controls.ids.get, texts)

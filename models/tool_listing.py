@@ -66,7 +66,9 @@ class ToolListing:
         return _with(tool, **function | ({"parameters": _NO_ARGUMENTS} if verdict == "breaks" else {}))
 
     def _judge(self, schema: Any) -> Literal["whole", "part", "breaks"]:
-        text, bare = (self._template.probe([QUESTION], [_with(TOOLS[0], parameters=s)]) for s in (schema, _NO_ARGUMENTS))
+        text, bare = (
+            self._template.probe([QUESTION], [_with(TOOLS[0], parameters=s)]) for s in (schema, _NO_ARGUMENTS)
+        )
         if not text:
             return "breaks"
         return "whole" if _words(" ".join(_facts(schema))) <= _words(text) - _words(bare) else "part"

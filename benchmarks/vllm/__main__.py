@@ -53,7 +53,7 @@ async def compare_forced_runs(questions: list[Request], model: Model) -> None:
     print(f"{sum(tokens_of(on) == tokens_of(off) for on, off in pairs)} of {len(pairs)} replies are the same")
 
     assert model.family
-    calls = [on for on, _ in pairs if model.family.envelope.markers[0].encode() in b"".join(map(spell, tokens_of(on)))]
+    calls = [on for on, _ in pairs if model.family.markers[0].encode() in b"".join(map(spell, tokens_of(on)))]
     runs = [run for call in calls for run in call]
     tokens, forced = len(tokens_of(runs)), sum(len(run.tokens) > 1 for run in runs)
     print(f"{len(calls)} calls: {tokens} tokens from {len(runs)} steps, {tokens / len(runs):.2f} a step")

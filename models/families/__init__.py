@@ -21,7 +21,9 @@ def _read_rows(path: Path, known: dict[str, Family]) -> dict[str, Family]:
         if not isinstance(fields, dict):
             raise ValueError(f"{name!r} stands before the row's heading, such as [my-family]")
         try:
-            rows[name] = Family.model_validate(_inherited(fields.pop("like", None), known | rows) | fields | {"name": name})
+            rows[name] = Family.model_validate(
+                _inherited(fields.pop("like", None), known | rows) | fields | {"name": name}
+            )
         except ValidationError as error:
             fault = error.errors()[0]
             raise ValueError(": ".join(filter(None, (".".join(map(str, fault["loc"])), fault["msg"])))) from None

@@ -279,8 +279,8 @@ def random_split(text, model, rng):
     ids = {spelling: token for token, spelling in enumerate(vocabulary.tokens)}
     tokens = []
     for part in controls.split(text):
-        rest = b"" if isinstance(part, int) else part.encode()
-        tokens += [] if rest else [part]
+        rest = b"" if part in controls.ids else part.encode()
+        tokens += [] if rest else [controls.ids[part]]
         while rest:
             size = rng.choice([n for n in range(1, min(len(rest), 12) + 1) if rest[:n] in ids])
             tokens.append(ids[rest[:size]])
