@@ -1,36 +1,24 @@
 """From a hub name or a folder to the parts of a `Model`. No code from the model's repository is run unasked."""
 
-import os
 from collections.abc import Callable
 from importlib.util import find_spec
-from pathlib import Path
 
-import huggingface_hub.constants
 import torch
 
 from strictcall.grammars import Compiler, Vocabulary
 from strictcall.models.embedded import launch as embedded
 from strictcall.models.engine import Engine
-from strictcall.models.errors import LoadError
-from strictcall.models.families import HOW_TO_CHOOSE, find_family
+from strictcall.models.families import HOW_TO_CHOOSE
 from strictcall.models.prompt import Prompter
 from strictcall.models.settings import ModelSettings
+from strictcall.models.tokenizer import source_of
 from strictcall.models.vllm import launch as vllm
 
 
 def load(
     name: str, settings: ModelSettings, progress: Callable[[str], None]
 ) -> tuple[str, Prompter, Vocabulary, Compiler, Engine]:
-    # The hub is asked for the model's files, and is neither told about this machine nor asked to convert them.
-    huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
-    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
-
-    if settings.family is not None:
-        find_family(settings.family)  # A bad one is reported before anything is downloaded.
-    source = os.path.expanduser(name)
-    if (os.path.isabs(source) or source.startswith(".")) and not Path(source).is_dir():
-        raise LoadError(f"{name} is not a folder")
-
+    source = source_of(name, settings.family)
     if engine_name(settings) == "vllm":
         alias, prompter, compiler, engine = vllm.load(source, settings, progress)
     else:

@@ -1,13 +1,31 @@
 """From a model's tokenizer to its prompter and its grammar compiler, whichever engine runs the weights."""
 
+import os
+from pathlib import Path
 from typing import Any
 
+import huggingface_hub.constants
 from transformers import AutoTokenizer
 
 from strictcall.grammars import Compiler, Vocabulary
 from strictcall.models.errors import LoadError, explained
+from strictcall.models.families import find_family
 from strictcall.models.prompt import Prompter
 from strictcall.models.settings import ModelSettings
+
+
+def source_of(name: str, family: str | None) -> str:
+    """The hub name or the folder. What is wrong with it or the family is reported before anything is downloaded."""
+    # The hub is asked for the model's files, and is neither told about this machine nor asked to convert them.
+    huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
+
+    if family is not None:
+        find_family(family)
+    source = os.path.expanduser(name)
+    if (os.path.isabs(source) or source.startswith(".")) and not Path(source).is_dir():
+        raise LoadError(f"{name} is not a folder")
+    return source
 
 
 def load_tokenizer(source: str, trust_remote_code: bool = False, **hub_options: Any) -> Any:

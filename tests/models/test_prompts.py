@@ -255,6 +255,6 @@ def test_a_schema_nested_too_deeply_is_refused_by_name(writer_for):
     assert (refusal.value.part, refusal.value.index) == ("tools", 1)
 
 
-def test_a_templates_own_refusal_is_a_bad_request(writer_for):
-    with pytest.raises(BadRequest, match="No user query"):
-        writer_for("qwen3_5_think").tokens(Conversation((Message("system", "Only this."),)))
+def test_a_templates_own_refusal_is_a_bad_request():
+    with pytest.raises(BadRequest, match="Too short"):
+        Writer(SMOLLM2, "{{ raise_exception('Too short') }}").tokens(asking())

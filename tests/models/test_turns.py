@@ -3,12 +3,11 @@
 import asyncio
 import json
 import random
-from pathlib import Path
 
 import pytest
 from scripted import GRANITE, SMOLLM2, SMOLLM3, scripted_model
 from tokenizing import load_tokenizer
-from turns import LAMP, NOTE, PING, Reply, answer, asking, call, closed, fold
+from turns import LAMP, NOTE, PING, Reply, answer, asking, call, closed, fold, random_split
 
 from strictcall.models import turn_grammar
 from strictcall.models.conversation import Conversation, ResponseFormat, Sampling, Tool, ToolChoice
@@ -16,7 +15,6 @@ from strictcall.models.errors import BadRequest, BadSchema, GenerationError, Pro
 from strictcall.models.events import CallArguments
 from strictcall.models.settings import ModelSettings
 
-SAMPLES = Path(__file__).parents[3] / "shared/data/format-samples.jsonl"
 HALL = ("set_lamp", '{"room": "hall", "on": true}')
 PINGED = ("ping", "{}")
 VERDICT = ResponseFormat(closed(why={"type": "string"}, safe={"type": "boolean"}))
@@ -273,21 +271,6 @@ def test_logprobs_are_those_of_the_content():
     assert play(content, asking()).logprobs == []
 
 
-def random_split(text, model, rng):
-    """Any tokens that spell the text, but that a marker with a token of its own is that token."""
-    vocabulary, controls = model.engine.vocabulary, model._prompter.controls
-    ids = {spelling: token for token, spelling in enumerate(vocabulary.tokens)}
-    tokens = []
-    for part in controls.split(text):
-        rest = b"" if part in controls.ids else part.encode()
-        tokens += [] if rest else [controls.ids[part]]
-        while rest:
-            size = rng.choice([n for n in range(1, min(len(rest), 12) + 1) if rest[:n] in ids])
-            tokens.append(ids[rest[:size]])
-            rest = rest[size:]
-    return tokens
-
-
 def check_any_split(text, conversation, tokenizer, template=None, splits=5, **sampling):
     expected, rng = play(text, conversation, tokenizer, template, **sampling), random.Random(text)
     for _ in range(splits):
@@ -312,30 +295,6 @@ ODD = '{"text": "港 ⛵ \\"}}\\n</tool_call>"}'
 def test_fault_9_any_split_gives_the_same_events(tokenizer, text):
     reply = check_any_split(text, asking("Go.", NOTE, PING, thinking=True), tokenizer, splits=12, stop=("abcabd",))
     assert reply.calls[:1] == [("save_note", ODD)] or reply.content == "abcab 🦩 "
-
-
-@pytest.mark.skipif(not SAMPLES.exists(), reason="needs ../shared")
-@pytest.mark.parametrize(
-    ("family", "tokenizer", "template"),
-    [
-        ("hermes", SMOLLM3, "qwen2_5"),
-        ("hermes", SMOLLM2, "qwen2_5"),  # Here the markers are plain text.
-        ("qwen3", SMOLLM3, "qwen3"),
-        ("qwen3", SMOLLM2, "qwen3"),
-        ("granite4", GRANITE, None),
-        ("smollm3", SMOLLM3, None),
-        ("smollm2", SMOLLM2, None),
-    ],
-)
-def test_each_familys_samples_parse(templates, family, tokenizer, template):
-    samples = [s for s in map(json.loads, SAMPLES.read_text("utf-8").splitlines()) if s["family"] == family]
-    assert len(samples) == 4
-    for sample in samples:
-        tools = [Tool(c["name"], schema=closed(**{key: {} for key in c["arguments"]})) for c in sample["calls"]]
-        conversation = asking("Go.", *tools, thinking=not sample["prefill"])
-        reply = check_any_split(sample["text"], conversation, tokenizer, templates.get(template), splits=2)
-        assert (reply.reasoning, reply.content) == (sample["reasoning"] or "", sample["content"] or "")
-        assert [{"name": name, "arguments": json.loads(text)} for name, text in reply.calls] == sample["calls"]
 
 
 UNREADABLE = ResponseFormat({"pattern": "["})
@@ -368,7 +327,7 @@ def test_a_bias_outside_the_vocabulary_is_refused(token):
 
 
 def test_an_unknown_format_refuses_tools_and_serves_the_rest(templates):
-    model = scripted_model("Hello.", RULING, tokenizer=SMOLLM2, template=templates["qwen3_coder"])
+    model = scripted_model("Hello.", RULING, tokenizer=SMOLLM2, template=templates["olmo3_instruct"])
     with pytest.raises(BadRequest, match="not recognised"):
         answer(model, asking("Go.", LAMP))
     assert answer(model, asking()).content == "Hello."

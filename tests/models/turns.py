@@ -70,3 +70,18 @@ async def fold(stream):
 def answer(model, conversation, salt="", **sampling):
     turn = model.prepare(conversation, Sampling(**{"temperature": 0} | sampling), salt)
     return asyncio.run(fold(turn.stream()))
+
+
+def random_split(text, model, rng):
+    """Any tokens that spell the text, but that a marker with a token of its own is that token."""
+    vocabulary, controls = model.engine.vocabulary, model._prompter.controls
+    ids = {spelling: token for token, spelling in enumerate(vocabulary.tokens)}
+    tokens = []
+    for part in controls.split(text):
+        rest = b"" if part in controls.ids else part.encode()
+        tokens += [] if rest else [controls.ids[part]]
+        while rest:
+            size = rng.choice([n for n in range(1, min(len(rest), 12) + 1) if rest[:n] in ids])
+            tokens.append(ids[rest[:size]])
+            rest = rest[size:]
+    return tokens
