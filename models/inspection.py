@@ -38,7 +38,9 @@ def _markers(row: Family, prompter: Prompter, tokenizer: Any) -> Iterator[str]:
     texts = (row.write([_CALL]), *row.open, *row.close, thinking.write("") if thinking else "")
     tokens = [piece for text in texts for piece in controls.split(text) if piece in controls.ids]
     spelled = [marker for marker in row.markers if not any(marker in token for token in controls.ids)]
-    spelled += [text for text in ((thinking.open, thinking.close) if thinking else ()) if not any(t in text for t in tokens)]
+    spelled += [
+        text for text in ((thinking.open, thinking.close) if thinking else ()) if not any(t in text for t in tokens)
+    ]
     for marker in dict.fromkeys((*tokens, *spelled, *row.stop)):
         if marker in controls.ids:
             token = controls.ids[marker]

@@ -20,6 +20,8 @@ def _read_rows(path: Path, known: dict[str, Family]) -> dict[str, Family]:
     for name, fields in tomllib.loads(path.read_text("utf-8-sig")).items():
         if not isinstance(fields, dict):
             raise ValueError(f"{name!r} stands before the row's heading, such as [my-family]")
+        if not {"call", "like"} & {*fields} and any(isinstance(each, dict) for each in fields.values()):
+            raise ValueError(f'a name with a dot needs quotes, as in ["{name}.1"]')
         try:
             rows[name] = Family.model_validate(
                 _inherited(fields.pop("like", None), known | rows) | fields | {"name": name}

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -87,6 +87,10 @@ class Family(BaseModel):
                 raise ValueError("calls must hold one of `markers`, or `start` must tell them from an answer")
         if {*SLOT.findall("".join((*self.open, self.separator, *self.close)))} - {"THOUGHT"}:
             raise ValueError("the only slot outside `call` is $THOUGHT")
+        if "$THOUGHT" in "".join((*self.call, self.separator, *self.close, self.id)):
+            raise ValueError("$THOUGHT can stand only in `open`")
+        if (self.pairs and not all(astuple(self.pairs)[:3])) or (self.bare and not self.bare.quote):
+            raise ValueError("the markers of `pairs` and `bare` must not be empty")
         if sum(map(bool, (self.pairs, self.bare, self.python))) > 1:
             raise ValueError("only one of `pairs`, `bare` and `python` can be given")
         return self
@@ -98,12 +102,12 @@ class Family(BaseModel):
     @property
     def has_thought(self) -> bool:
         """Whether the model reasons inside its calls, in a JSON string."""
-        return "$THOUGHT" in self.open[0]
+        return any("$THOUGHT" in text for text in self.open)
 
     def write(self, calls: Iterable[PastCall], content: str = "") -> str:
         """Calls, and the content before them, as the model would have written them."""
         written = self.separator.join(self._fill(self.call[0], call) for call in calls) + self.close[0]
-        if self.has_thought:
+        if "$THOUGHT" in self.open[0]:
             return self.open[0].replace("$THOUGHT", json.dumps(content, ensure_ascii=False)) + written
         return (content and self.before_preamble + content + self.after_preamble) + self.open[0] + written
 

@@ -101,7 +101,9 @@ def _gemma(config):
     from gguf import GGUFReader, TokenType
 
     reader = GGUFReader(llama_cpp_files(config) / "ggml-vocab-gemma-4.gguf")
-    tokens, merges, kinds = (reader.fields[f"tokenizer.ggml.{n}"].contents() for n in ("tokens", "merges", "token_type"))
+    tokens, merges, kinds = (
+        reader.fields[f"tokenizer.ggml.{n}"].contents() for n in ("tokens", "merges", "token_type")
+    )
     pairs = [(merge[: (at := merge.index(" ", 1))], merge[at + 1 :]) for merge in merges]
     backend = Tokenizer(models.BPE({token: i for i, token in enumerate(tokens)}, pairs, byte_fallback=True))
     backend.normalizer = normalizers.Replace(" ", "▁")
@@ -123,7 +125,9 @@ def _tiny(special):
     if special is not None:
         rows = " ".join(row.model_dump_json(exclude={"instructions", "query", "template"}) for row in FAMILIES.values())
         found = re.findall(r'<\|"\|>|｜DSML｜|\[/?[A-Z_]+\]|\[e~\[|<(?!/?｜DSML)[\w|｜▁/:]+>', rows.replace('\\"', '"'))
-        backend.add_tokens([AddedToken(text, special=special, normalized=False) for text in sorted({*found} - {"</s>"})])
+        backend.add_tokens(
+            [AddedToken(text, special=special, normalized=False) for text in sorted({*found} - {"</s>"})]
+        )
     return backend, "<s>", "</s>"
 
 

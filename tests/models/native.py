@@ -63,7 +63,9 @@ LOG = (
 
 
 def forced(family, *scripts, tokenizer, template=PLAIN, **options):
-    return scripted_model(*scripts, tokenizer=tokenizer, template=template, settings=ModelSettings(family=family), **options)
+    return scripted_model(
+        *scripts, tokenizer=tokenizer, template=template, settings=ModelSettings(family=family), **options
+    )
 
 
 def values(reply):

@@ -91,8 +91,12 @@ def test_fault_8_the_grammar_enforces_each_choice(tokenizer, family):
 
     def possible(**choice):
         conversation = asking("Go.", *HARBOUR_TOOLS, tool_choice=ToolChoice(**choice))
-        scripts = {"talk": talk, "one": one, "ferry": ferry} | ({} if row.single else {"two": written(family, TIDE, TIDE)})
-        return {name for name, s in scripts.items() if not is_refused(forced(family, s, tokenizer=tokenizer), conversation)}
+        scripts = {"talk": talk, "one": one, "ferry": ferry} | (
+            {} if row.single else {"two": written(family, TIDE, TIDE)}
+        )
+        return {
+            name for name, s in scripts.items() if not is_refused(forced(family, s, tokenizer=tokenizer), conversation)
+        }
 
     assert possible() - {"two"} == {"talk", "one"}
     assert possible(mode="none") == {"talk"}
@@ -139,8 +143,12 @@ def test_random_walks_parse_into_valid_calls(folder_of, family, kind):
     model = forced(family, tokenizer=folder_of(kind))
     vocabulary = model.engine.vocabulary
     while finished < 6:
-        schemas = [closed(a=schema_samples.schema(rng), b=schema_samples.schema(rng)) | {"required": ["a"]} for _ in "ab"]
-        tools = [Tool(name, schema=_rooted(schema)) for name, schema in zip(("get", "get-all.v2"), schemas, strict=True)]
+        schemas = [
+            closed(a=schema_samples.schema(rng), b=schema_samples.schema(rng)) | {"required": ["a"]} for _ in "ab"
+        ]
+        tools = [
+            Tool(name, schema=_rooted(schema)) for name, schema in zip(("get", "get-all.v2"), schemas, strict=True)
+        ]
         conversation = asking("Go.", *tools, tool_choice=ToolChoice("required", parallel=rng.random() < 0.5))
         try:
             turn = model.prepare(conversation, Sampling(max_tokens=400))
