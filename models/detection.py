@@ -1,6 +1,5 @@
 """Finds a model's family by probing its chat template. An unknown format is reported, never guessed."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,7 +10,6 @@ from strictcall.models.families import FAMILIES, Family, PastCall, Thinking
 from strictcall.models.families.row import CALL_PARTS
 from strictcall.models.template import QUESTION, TOOLS, CallStyle, Template
 
-_STYLES = (CallStyle(dict), CallStyle(json.dumps))
 _CALLS = [
     PastCall("probe_one", {"flag": True, "key": "ProbeFirst", "list": [1, 2]}, 0),
     PastCall("probe_two", {"key": "ProbeSecond"}, 1),
@@ -67,7 +65,7 @@ class Detector:
 
     def _by_calls(self, row: Family) -> Finding | None:
         calls = _CALLS[:1] if row.single else _CALLS
-        for style, variant in product(_STYLES, _variants(row)):
+        for style, variant in product(CallStyle, _variants(row)):
             before, written, after = self._turn(style, row, calls).partition(variant.write(calls))
             if written and self._explains(before, after, row):
                 return Finding(variant, "the template writes calls exactly as this row does", style, is_native=True)
@@ -93,7 +91,7 @@ class Detector:
         return Finding(row, "the template's instructions show a call of this row", is_native=True)
 
     def _prints_calls(self) -> bool:
-        return any("ProbeFirst" in self._turn(style, FAMILIES["hermes"], _CALLS[:1]) for style in _STYLES)
+        return any("ProbeFirst" in self._turn(style, FAMILIES["hermes"], _CALLS[:1]) for style in CallStyle)
 
     def _turn(self, style: CallStyle, row: Family, calls: list[PastCall]) -> str:
         """What follows the question when the answer is calls."""

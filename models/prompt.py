@@ -93,11 +93,8 @@ class Prompter:
 
         if not tools:
             return render(system)
-        if self._listing.is_by_template:
-            with suppress(TemplateError):  # Some templates walk the schema, and break on an unusual one.
-                if self._listing.is_shown(text := render(system, self._listing.for_template(tools)), tools):
-                    return text
-        return render(self._listing.instructions(system, tools))
+        by_template = self._listing.by_template(partial(render, system), tools)
+        return by_template or render(self._listing.instructions(system, tools))
 
     def _write_history(self, conversation: Conversation, start: int, system: str | None, tools: Chat | None) -> str:
         variables = self.template.switches.variables(conversation.thinking, conversation.effort)

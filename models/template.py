@@ -1,7 +1,7 @@
 """A model's chat template, and what probing it with made-up conversations shows."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import json
+from enum import Enum, auto
 from typing import Any
 
 from strictcall.models.effort import Switches
@@ -22,22 +22,22 @@ class TemplateError(Exception):
     """The template refused a conversation, or broke on it."""
 
 
-@dataclass(frozen=True)
-class CallStyle:
-    """How a template wants a message with calls: `spell` gives the arguments as an object or as text."""
+class CallStyle(Enum):
+    """How a template wants the arguments of a past call."""
 
-    spell: Callable[[Any], Any]
+    OBJECT = auto()
+    TEXT = auto()
 
     def message(self, family: Family, calls: list[PastCall]) -> dict[str, Any]:
-        listed = [
-            {
-                "id": family.id_of(c),
+        def listed(call: PastCall) -> dict[str, Any]:
+            arguments = json.dumps(call.arguments, ensure_ascii=False) if self is CallStyle.TEXT else call.arguments
+            return {
+                "id": family.id_of(call),
                 "type": "function",
-                "function": {"name": c.name, "arguments": self.spell(c.arguments)},
+                "function": {"name": call.name, "arguments": arguments},
             }
-            for c in calls
-        ]
-        return {"role": "assistant", "content": "", "tool_calls": listed}
+
+        return {"role": "assistant", "content": "", "tool_calls": list(map(listed, calls))}
 
 
 class Template:

@@ -3,7 +3,8 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from hashlib import sha256
 from threading import Lock
 from typing import Any, Literal
@@ -12,7 +13,7 @@ from cachetools import LRUCache, cached
 
 from strictcall.models.exchanges import paragraphs
 from strictcall.models.families import Family, PastCall
-from strictcall.models.template import QUESTION, TOOLS, Chat, Template
+from strictcall.models.template import QUESTION, TOOLS, Chat, Template, TemplateError
 
 INSTRUCTIONS = """\
 {{ system ~ "\\n\\n" if system }}You have access to the following tools:
@@ -37,20 +38,21 @@ class ToolListing:
         self._template, self._family = template, family
         probed = _with(TOOLS[0], parameters=TOOLS[0]["function"]["parameters"] | {"minProperties": 1})
         text = template.probe([QUESTION], [probed])
-        self.is_by_template = is_native and "probe_one" in text
-        self._is_verbatim = _shows_verbatim(text, [probed])
+        self._lists_tools = is_native and "probe_one" in text
+        self._is_verbatim = is_native and _shows_verbatim(text, [probed])
         self._verdict = cached(LRUCache(8192), key=lambda schema: sha256(ascii(schema).encode()).digest(), lock=Lock())(
             self._judge
         )
 
-    def for_template(self, tools: Chat) -> Chat:
-        """Where the template's notation would leave out part of a schema, all of it joins the description."""
-        return tools if self._is_verbatim else [self._completed(tool) for tool in tools]
-
-    def is_shown(self, text: str, tools: Chat) -> bool:
-        if self._is_verbatim:
-            return _shows_verbatim(text, tools)
-        return _in_order(text, [tool["function"]["name"] for tool in tools])
+    def by_template(self, render: Callable[[Chat], str], tools: Chat) -> str | None:
+        """The prompt with the template's own list of tools. None if it cannot be made to show them all."""
+        with suppress(TemplateError):  # Some templates walk the schema, and break on an unusual one.
+            if self._is_verbatim and _shows_verbatim(text := render(tools), tools):
+                return text
+        with suppress(TemplateError):
+            if self._lists_tools and self._shows(text := render(tools := list(map(self._completed, tools))), tools):
+                return text
+        return None
 
     def instructions(self, system: str | None, tools: Chat) -> str:
         """The system message, with the tools and the call format in it."""
@@ -58,7 +60,12 @@ class ToolListing:
         source = self._family.instructions or INSTRUCTIONS
         return self._template.fill(source, [QUESTION], tools, system=system or "", example=example)
 
+    def _shows(self, text: str, tools: Chat) -> bool:
+        with_keys = [tool for tool in tools if self._is_verbatim and _has_properties(tool["function"]["parameters"])]
+        return _in_order(text, [tool["function"]["name"] for tool in tools]) and _shows_verbatim(text, with_keys)
+
     def _completed(self, tool: dict[str, Any]) -> dict[str, Any]:
+        """Where the template would leave out part of a schema, all of it joins the description."""
         function = {"description": ""} | tool["function"]
         if (verdict := self._verdict(schema := function["parameters"])) != "whole":
             note = f"JSON Schema of the arguments: {json.dumps(schema, ensure_ascii=False)}"
@@ -76,6 +83,10 @@ class ToolListing:
 
 def _with(tool: dict[str, Any], **changes: Any) -> dict[str, Any]:
     return tool | {"function": tool["function"] | changes}
+
+
+def _has_properties(schema: Any) -> bool:
+    return isinstance(schema, dict) and bool(schema.get("properties"))
 
 
 def _facts(schema: Any) -> Iterator[str]:

@@ -9,7 +9,7 @@ from strictcall.server.errors import CommandError
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="strictcall inspect",
-        description="Show a model's family and the evidence for it, its markers, a prompt and a call. Needs no weights.",
+        description="Show a model's family and the evidence for it, its markers, a prompt and a call.",
         epilog="Exit status: 0 if the format is known, 1 if it is not, 2 if the model or the row cannot be read.",
     )
     parser.add_argument("model", metavar="MODEL", help="a hub name or a folder")

@@ -31,7 +31,7 @@ TEMPLATES = {
     "gemma4": ["gemma4_v5"],
 }
 NATIVE = [name for names in TEMPLATES.values() for name in names]
-PLAIN = "{% for m in messages %}<s>{{ m.role }}: {{ m.content }}</s>{% endfor %}{{ '<s>assistant: ' * add_generation_prompt }}"
+PLAIN = "{% for m in messages %}<s>{{ m.role }}: {{ m.content }}</s>{% endfor %}{{ '<s>' * add_generation_prompt }}"
 
 STRING, INTEGER, NUMBER, BOOLEAN = ({"type": kind} for kind in ("string", "integer", "number", "boolean"))
 _LOG = {

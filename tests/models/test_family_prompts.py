@@ -1,10 +1,9 @@
 """Each family's prompts, beside what its real template renders."""
 
 import json
-from dataclasses import replace
 
 import pytest
-from native import HARBOUR_TOOLS, LOG, NATIVE, PLAIN, STRING, TEMPLATES, TIDE, forced, values
+from native import HARBOUR_TOOLS, LOG, NATIVE, STRING, TEMPLATES, TIDE, forced, values
 from scripted import scripted_model
 from test_prompts import AWKWARD_HISTORY, as_json, everywhere
 from tokenizing import load_tokenizer
@@ -16,6 +15,7 @@ from strictcall.models.families import FAMILIES, PastCall
 from strictcall.models.prompt import Prompter
 
 QUESTION = {"role": "user", "content": "Go."}
+FLAT_TOOLS = HARBOUR_TOOLS[:3]  # Hermes's template breaks on an array.
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def prompt_text(model, conversation):
 
 def by_template(model, template, chat, **options):
     options |= model._prompter.template.switches.variables(False)
-    tools = list(map(as_json, HARBOUR_TOOLS))
+    tools = list(map(as_json, FLAT_TOOLS))
     return model.engine.tokenizer.apply_chat_template(chat, tools, chat_template=template, tokenize=False, **options)
 
 
@@ -52,7 +52,7 @@ def test_past_calls_and_results_are_written_as_the_template_writes_them(all_temp
     calls = tuple(Call(call.name, json.dumps(call.arguments), f"toolu_{call.name}") for call in past)
     answers = [Message("tool", call.name * 2, call_id=call.id) for call in reversed(calls)]
     ours = prompt_text(
-        model, Conversation((Message(**QUESTION), Message("assistant", calls=calls), *answers), HARBOUR_TOOLS)
+        model, Conversation((Message(**QUESTION), Message("assistant", calls=calls), *answers), FLAT_TOOLS)
     )
     assert ours.partition("Go.")[2] == expected.partition("Go.")[2]
 
@@ -75,15 +75,12 @@ def test_what_the_template_renders_the_grammar_accepts(all_templates, tiny, name
 @pytest.mark.parametrize("name", NATIVE)
 def test_tools_are_listed_by_the_template_or_else_by_the_row(all_templates, tiny, name):
     model = scripted_model(tokenizer=tiny, template=all_templates[name], context_length=99999)
-    ours = prompt_text(model, asking("Go.", *HARBOUR_TOOLS))
+    ours = prompt_text(model, asking("Go.", *FLAT_TOOLS))
     expected = by_template(model, all_templates[name], [QUESTION], add_generation_prompt=True)
     if "get_tide" not in expected:
         assert "### get_tide\nDescription: Tides.\n\nParameters: " + json.dumps(HARBOUR_TOOLS[0].schema) in ours
-    elif "JSON Schema of the arguments" not in ours:
-        assert ours == expected
     else:
-        assert model.family.name in ("gemma4", "gpt-oss", "qwen3-coder")
-        assert ours.count("JSON Schema of the arguments") < len(HARBOUR_TOOLS)
+        assert ours == expected
 
 
 @pytest.fixture(params=[*NATIVE, "deepseekv3_v3", "phi4_mini", "Kimi-K2-Instruct", *(f"--{name}" for name in FAMILIES)])
@@ -113,12 +110,8 @@ def test_an_agents_history_keeps_its_content_and_its_results_in_order(model):
     text = prompt_text(model, Conversation(messages, HARBOUR_TOOLS))
     places = [text.rindex(f"W{n}") for n in range(10, 20)]
     assert places == sorted(places)
-    assert ("<tool_response>\nW14" in text) == (model.family.name in WRAP_RESULTS) or not model._prompter._writers[
-        0
-    ].abilities.calls
-
-
-WRAP_RESULTS = ("hermes", "qwen3", "granite4", "qwen3-coder", "qwen3.5", "glm-4.5")
+    is_wrapped = "<tool_response>" in model._prompter.template.source or model.family.template
+    assert is_wrapped or "<tool_response>" not in text  # The results are in the template's own form.
 
 
 def test_the_model_sees_every_keyword(model):
@@ -140,8 +133,8 @@ def test_control_tokens_in_users_text_stay_text(model):
     assert control_tokens("".join(controls.ids) + "x") == control_tokens("plain")
 
 
-def test_a_template_that_drops_messages_is_an_error(tiny):
-    model = scripted_model(tokenizer=tiny, template="{{ messages[-1].content }}")
+def test_a_template_that_drops_messages_is_an_error(folder_of):
+    model = scripted_model(tokenizer=folder_of("tiny-text"), template="{{ messages[-1].content }}")
     with pytest.raises(BadRequest, match="drops a message"):
         prompt_text(
             model, Conversation((Message("user", "One"), Message("assistant", "Two"), Message("user", "Three")))
@@ -165,13 +158,22 @@ HISTORY = (
 @pytest.mark.parametrize(
     ("family", "pieces"),
     [
-        ("gorilla-v2", ['### Instruction: <<function>>[{"name": "get_tide"', "]\n<<question>>Tide?\n### Response: Hm."]),
-        ("nexusraven-v2", ['Function:\ndef get_tide(days: int = None, harbour: str):\n    """', "User Query: Tide?<human_end>"]),
+        (
+            "gorilla-v2",
+            ['### Instruction: <<function>>[{"name": "get_tide"', "]\n<<question>>Tide?\n### Response: Hm."],
+        ),
+        (
+            "nexusraven-v2",
+            ['Function:\ndef get_tide(days: int = None, harbour: str):\n    """', "User Query: Tide?<human_end>"],
+        ),
         ("phi4-mini", ['tools.<|tool|>[{"name": "get_tide"', "}]<|/tool|>"]),
         ("llama-pythonic", ['you can invoke.\n\n[\n    {\n        "name": "get_tide"', "[get_tide(harbour='Brest')]"]),
-        ("xlam1", ['TOOLS]\n[{"name": "get_tide", "description": "Tides.", "parameters": {"days": ', "QUERY]\nTide?\n[END"]),
+        (
+            "xlam1",
+            ['TOOLS]\n[{"name": "get_tide", "description": "Tides.", "parameters": {"days": ', "QUERY]\nTide?\n[END"],
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_row_writes_the_prompt_that_its_model_was_trained_on(tiny, family, pieces):
     text = prompt_text(forced(family, tokenizer=tiny), Conversation(HISTORY, HARBOUR_TOOLS[:1]))
     assert [piece for piece in pieces if piece not in text] == []

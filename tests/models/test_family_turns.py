@@ -78,9 +78,9 @@ def test_fault_5_a_listed_value_may_hold_the_closing_markers(tokenizer, family):
     row = FAMILIES[family]
     text = "a" + written(family, TIDE) + (row.pairs.after_value if row.pairs else "") + "b"
     tool, call = Tool("f", schema=closed(v={"const": text})), ("f", {"v": text})
-    quote = forced(family, tokenizer=tokenizer)._prompter.controls.quote  # Inside a value, a marker is text.
     model = forced(family, tokenizer=tokenizer)
-    model.engine.scripts = [model._prompter.controls.encode(written(family, ("f", quote(call[1]))))]
+    controls = model._prompter.controls
+    model.engine.scripts = [controls.encode(written(family, controls.quote(call)))]  # In a value, a marker is text.
     assert values(answer(model, asking("Go.", tool))) == [call]
 
 
@@ -140,7 +140,7 @@ def test_arguments_stream_as_they_are_written(tokenizer, family):
 @every_family
 def test_random_walks_parse_into_valid_calls(folder_of, family, kind):
     rng, finished = random.Random(family + kind), 0
-    model = forced(family, tokenizer=folder_of(kind))
+    model = forced(family, tokenizer=folder_of(kind), context_length=99999)
     vocabulary = model.engine.vocabulary
     while finished < 6:
         schemas = [
@@ -196,9 +196,9 @@ def test_what_only_begins_like_a_call_or_comes_later_is_content(tokenizer, famil
         ("phi4-mini", 'functools[{"name": "list_harbours", "arguments": {}}]'),
         ("nexusraven-v2", " \nCall: list_harbours();"),
         ("gpt-oss", "<|channel|>commentary to=functions.list_harbours json<|message|>{ }"),
-        ("deepseek-v4", '<｜DSML｜tool_calls>\n<｜DSML｜invoke name="list_harbours">\n</｜DSML｜invoke>\n</｜DSML｜tool_calls>'),
+        ("deepseek-v4", FAMILIES["deepseek-v4"].write([PastCall("list_harbours", {})]).lstrip()),
     ],
-)  # fmt: skip
+)
 def test_known_variants_are_calls(tokenizer, family, text):
     reply = answer(forced(family, text, tokenizer=tokenizer), ASKING)
     assert (reply.content, values(reply)) == ("", [("list_harbours", {})])
