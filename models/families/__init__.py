@@ -1,6 +1,5 @@
 """The families in `table.toml`, and an operator's own row, which is a file of the same kind."""
 
-import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -61,10 +60,8 @@ def find_family(name_or_file: str) -> Family:
 
 def _check_programs(row: Family) -> None:
     """Patterns and templates are otherwise first read when a request needs them."""
-    try:
+    with explained("start"):
         check(FreeText(row.markers, row.start))
-    except (ValueError, re.error) as error:
-        raise ValueError(f"start: {error}") from error
     for field in ("instructions", "query", "template"):
         try:
             Environment(extensions=["jinja2.ext.loopcontrols"]).parse(getattr(row, field))
