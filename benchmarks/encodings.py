@@ -36,7 +36,7 @@ ENCODINGS: dict[str, Encoding | None] = {
     "literals, Gemma": BareLiterals('<|"|>'),
 }
 MARKER_TOKENS = ["<arg_key>", "</arg_key>", "<arg_value>", "</arg_value>", "｜DSML｜", '<|"|>']  # as in their models
-OPTIONS = SchemaOptions("spaced", object_only=True, plain_escapes=True)
+OPTIONS = SchemaOptions("spaced", object_only=True, declared_keys_only=True, plain_integers=True, plain_escapes=True)
 FIGURES = ("cold call", "warm step")
 
 

@@ -60,7 +60,10 @@ class Noted(NamedTuple):
 
     node: Node
     note: Note
-    nbytes = 0  # type: ignore[misc]
+
+    @property
+    def nbytes(self) -> int | None:
+        return self.node.nbytes
 
     def feed(self, at: int, then: Then, step: Step) -> None:
         step.marks += ((Mark(self.note), then.nested(reading, self.node), at),)

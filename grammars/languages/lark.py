@@ -5,6 +5,7 @@ from __future__ import annotations
 from os.path import commonprefix
 from threading import Lock
 from types import SimpleNamespace
+from typing import TypeVar
 
 from cachetools import LRUCache, cached
 from llguidance import LLMatcher, LLTokenizer, TokenizerWrapper
@@ -17,6 +18,8 @@ END, FIRST_TOKEN = 256, 288  # in each tokenizer here, the single bytes come fir
 
 # Otherwise, where text is forced, a mask allows only the tokenizer's own split of it.
 _OPTIONS = '\n%llguidance {"no_forcing": true}'
+
+T = TypeVar("T")
 
 
 class _Tokens(SimpleNamespace):
@@ -72,6 +75,12 @@ class Parse:
     def may_end(self, text: bytes, more: bytes) -> bool:
         matcher = self._after(text)
         return matcher.validate_tokens([*more, END]) > len(more) if more else matcher.is_accepting()
+
+    def ending(self, text: bytes, ways: list[tuple[list[int], T]]) -> list[T]:
+        """The labels of the ways that end the text. Each is some bytes, then `END`."""
+        matcher = self._after(text)
+        validate = matcher.validate_tokens
+        return [label for way, label in ways if (validate(way) == len(way) if len(way) > 1 else matcher.is_accepting())]
 
     def mask(self, text: bytes, tokenizer: LLTokenizer) -> bytes:
         return self._after(text, tokenizer).compute_bitmask()

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from strictcall.grammars.languages.lark import FIRST_TOKEN, LarkGrammar, Parse, tokenizer_of
+from strictcall.grammars.languages.lark import END, FIRST_TOKEN, LarkGrammar, Parse, tokenizer_of
 from strictcall.grammars.masks.positions import Found, Step, Then
 from strictcall.grammars.masks.recording import Cursor
 from strictcall.grammars.masks.spelling import ASCII, Style
 from strictcall.grammars.masks.subtrie import Shared, Subtrie
-
-_SOME_ESCAPE, _NO_CONTENT = 256, 257  # how a token's content can begin, besides with a byte
 
 
 class _Escapes:
@@ -35,14 +34,17 @@ _escapes = cache(_Escapes)
 
 
 class Contents:
-    """A vocabulary as llguidance sees it: what each token adds to a string. It leaves out the `irregular` ones."""
+    """A vocabulary as llguidance sees it: what each token adds to a string.
+
+    A token that ends within an escape stands as if that became a backslash, so a mask that bars it is in doubt.
+    """
 
     def __init__(self, spellings: list[bytes], style: Style) -> None:
         undone = list(map(_escapes(style).undo, spellings))
-        self.irregular = frozenset(token for token, (_, unfinished) in enumerate(undone) if unfinished)
-        self.tokenizer = tokenizer_of([b"" if rest or b"\xff" in text else text for text, rest in undone])
-        self.firsts = np.array([text[0] if text else _SOME_ESCAPE for text, _ in undone])
-        self.firsts[[text[:1] == style.quote for text in spellings]] = _NO_CONTENT
+        self.unfinished = np.flatnonzero([rest for _, rest in undone])
+        texts = [text + rest if rest in (b"", b"\\") else b"" for text, rest in undone]
+        self.tokenizer = tokenizer_of([b"" if b"\xff" in text else text for text in texts])
+        self.firsts = np.array([undone[token][0][:1] or b"\0" for token in self.unfinished]).view(np.uint8)
 
 
 def contents_of(shared: Shared, style: Style) -> Contents:
@@ -85,24 +87,47 @@ class Steered(NamedTuple):
 
     def collect(self, trie: Subtrie, then: Then, found: Found) -> None:
         inside, rest = self.cursor.split(trie)
-        following = Found(recorded=found.recorded)
-        if rest is not None:
-            following.go_on(then, rest)
-        found.marks += following.marks
         if not self.is_open or self.unfinished or trie is not trie.shared.root:
+            following = Found(recorded=found.recorded)
+            if rest is not None:
+                following.go_on(then, rest)
             found.doubts |= following.everything().union(inside)
+            found.marks += following.marks
             return
 
         shared, parse = trie.shared, self.parse or Parse(self.grammar)
         contents = contents_of(shared, self.style)
         mask = np.frombuffer(parse.mask(self.text, contents.tokenizer), np.uint8)
-        sure = mask[FIRST_TOKEN // 8 :][: shared.row_bytes] & np.frombuffer(shared.row((inside,)), np.uint8)
+        spelled = np.frombuffer(shared.row((inside,)), np.uint8)
+        sure = mask[FIRST_TOKEN // 8 :][: shared.row_bytes] & spelled
         found.sets.append(shared.bit_set(sure))
+        tokens, firsts = contents.unfinished, contents.firsts
+        doubtful = _has(spelled, tokens) & ~_has(sure, tokens) & (_has(mask, firsts) | (firsts == 0))
+        found.doubts = found.doubts.union(tokens[doubtful].tolist())
 
-        others = np.fromiter(following.everything() | contents.irregular, np.int64)
-        others = others[sure[others >> 3] >> (others & 7) & 1 == 0]
-        if not parse.may_end(self.text, b""):
-            may_begin = np.unpackbits(mask[:32], bitorder="little")
-            escaped = list(b"".join(_escapes(self.style).characters.values()))
-            others = others[np.append(may_begin, [may_begin[escaped].any(), False])[contents.firsts[others]] > 0]
-        found.doubts = found.doubts.union(others.tolist())
+        if rest is not None:
+            endings = rest.memo.get(self.style) or rest.remember(
+                self.style, _endings(rest, self.style), 200 * len(rest.nodes)
+            )
+            ended = [
+                node
+                for first, group in endings
+                if first is None or mask[first >> 3] >> (first & 7) & 1
+                for node in parse.ending(self.text, group)
+            ]
+            if below := shared.subtrie(ended):
+                found.go_on(then, below)
+
+
+def _has(bits: np.ndarray, places: np.ndarray) -> np.ndarray:
+    return bits[places >> 3] >> (places & 7) & 1 == 1
+
+
+def _endings(rest: Subtrie, style: Style) -> list[tuple[int | None, list[tuple[list[int], int]]]]:
+    """The content that leads to each node where the string can end, grouped by its first byte."""
+    arrays, groups = rest.shared.trie.arrays, defaultdict(list)
+    for node in rest.nodes.tolist():
+        spelling = rest.shared.spellings[arrays.tokens[arrays.token_starts[node]]]
+        content = _escapes(style).undo(spelling[: arrays.depths[node]])[0]
+        groups[content[0] if content else None].append(([*content, END], node))
+    return list(groups.items())

@@ -11,7 +11,18 @@ from tokenizing import SMOLLM2, load_tokenizer
 from transformers import LlamaTokenizer
 from wheels import open_wheel
 
-from strictcall.grammars import Compiler, Schema, SchemaOptions, Sequence, Text, Token, Vocabulary
+from strictcall.grammars import (
+    BareLiterals,
+    Compiler,
+    Pairs,
+    Schema,
+    SchemaOptions,
+    Sequence,
+    Text,
+    Token,
+    Vocabulary,
+    write_object,
+)
 from strictcall.grammars.twin import Twin
 
 SCHEMA = {
@@ -93,6 +104,29 @@ def test_forced_tokens_are_the_tokenizers_own(tokenizer, compiler):
         assert matcher.advance(token)
     assert len(covered) > len(tokens) / 3
     assert matcher.forced_tokens() == []  # stopping is left to the model
+
+
+@pytest.mark.parametrize("marker", ["special", "text"])
+@pytest.mark.parametrize("kind", ["pairs", "literals"])
+def test_other_encodings_have_exact_masks_and_force_the_tokenizers_own_split(tokenizer, compiler, kind, marker):
+    mark = min(compiler.vocabulary.special)[0] if marker == "special" else "<mark>"
+    encoding = Pairs(f"<{mark}key=", ">\n", f"\n</{mark}key>\n") if kind == "pairs" else BareLiterals(mark)
+    schema = SCHEMA | {"properties": dict(sorted(SCHEMA["properties"].items()))}
+    arguments = Schema.of(schema, SchemaOptions("spaced", ordered_keys=True, plain_integers=True, encoding=encoding))
+    text = "Call:\n" + write_object(dict(sorted(VALUE.items())), encoding)
+    tokens = tokenizer.encode(text, add_special_tokens=False)
+    lead = spelled(tokens, compiler.vocabulary).decode().partition("\n")[0] + "\n"
+    grammar = compiler.compile(Sequence((Text(lead), arguments)))
+    matcher, twin, covered = grammar.matcher(), Twin(grammar), set()
+    for at, token in enumerate(tokens):
+        forced = matcher.forced_tokens()
+        assert forced == tokens[at : at + len(forced)]
+        covered.update(range(at, at + len(forced)))
+        assert at % 5 or set(allowed(matcher, compiler.vocabulary)) == twin.allowed()
+        assert matcher.advance(token)
+        assert twin.advance(token)
+    assert matcher.is_complete()
+    assert len(covered) > len(tokens) / 3
 
 
 def test_forced_tokens_hold_back_what_could_merge(tokenizer, compiler):
