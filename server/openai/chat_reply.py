@@ -41,7 +41,7 @@ async def write_chunks(events: ChoiceEvents, chat: ChatRequest, model_name: str)
     def chunk(index: int, fields: Json) -> Json:
         return head | {"choices": [{"index": index, "delta": {}, "logprobs": None, "finish_reason": None} | fields]}
 
-    usages, calls = [], defaultdict(lambda: CallWriter(chat))
+    usages, calls = [], [CallWriter(chat) for _ in range(chat.n)]
     async with aclosing(events):
         for index in range(chat.n):
             yield chunk(

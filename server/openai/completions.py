@@ -59,7 +59,7 @@ def read_request(body: bytes, limits: Limits) -> CompletionRequest:
 
 async def write_chunks(events: ChoiceEvents, request: CompletionRequest, model_name: str) -> Chunks:
     """The choices of the first prompt come first."""
-    head = {"id": f"cmpl-{secrets.token_hex(12)}", "object": "text_completion"}
+    head: Json = {"id": f"cmpl-{secrets.token_hex(12)}", "object": "text_completion"}
     head |= {"created": int(time.time()), "model": model_name}
     prompts = [prompt for prompt in request.prompts for _ in range(request.n)]
     offsets = [len(prompt) if isinstance(prompt, str) else 0 for prompt in prompts]

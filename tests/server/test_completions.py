@@ -8,6 +8,8 @@ from serving import conform, error_of
 
 from strictcall.server.settings import Limits
 
+pytestmark = pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")  # as the SDK calls this API
+
 
 def complete(server, prompt="Once", **fields):
     raw = server.sdk.completions.with_raw_response.create(model="any", prompt=prompt, **fields)

@@ -241,6 +241,14 @@ def test_unknown_fields_and_nulls_are_ignored(server):
     assert "Be brief." in server.engine.prompts[-1]
 
 
+def test_an_approval_is_spent_once_the_model_has_spoken(server):
+    """A client may drop the `mcp_call` from its history. The tool must not run again on each later turn."""
+    asked = {"type": "mcp_approval_request", "id": "mcpr_1", "server_label": "bank", "name": "pay", "arguments": "{}"}
+    approved = {"type": "mcp_approval_response", "approval_request_id": "mcpr_1", "approve": True}
+    response = whole(server, [*HELLO, asked, approved, {"role": "assistant", "content": "Paid."}, *HELLO])
+    assert said(response) == [("message", "Hi")]
+
+
 def test_a_failure_is_an_error_whole_and_streamed(server):
     server.play([OSLO[:-20], GenerationError("a dead end")])
     assert error_of(post(server, tools=BOTH), 500)["code"] == "generation_failed"

@@ -40,6 +40,7 @@ CASES = [
     ({"tools": [GET_WEATHER, GET_WEATHER]}, "tools[1]", "two tools"),
     ({"tools": [{"type": "web_search"}, BROKEN]}, "tools[1].parameters", "$ref"),
     ({"tools": [NOTE, namespace(NOTE, BROKEN)]}, "tools[1].tools[1].parameters", "'home.get_weather'"),
+    ({"tools": [namespace(NOTE) | {"name": "n" * 257}]}, "tools[0].name", "256"),
     ({"tools": [namespace(namespace())]}, "tools[0].tools[0]", "'namespace'"),
     ({"input": [*HELLO, added(NOTE, BROKEN)]}, "input[1].tools[1].parameters", "$ref"),
     ({"input": [*HELLO, added(MCP)]}, "input[1].tools[0]", "'mcp'"),

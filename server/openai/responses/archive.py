@@ -34,12 +34,12 @@ class Archive:
 
     async def items_up_to(self, id: str | None) -> list[Item]:
         """The whole conversation that ends with this response. With its start gone, a reply would be quietly wrong."""
-        if id is None:
+        if not id:
             return []
         chain = await self._chain(id)
-        if not chain or chain[0].previous_id:
-            what = ("An earlier response of this conversation", chain[0].previous_id) if chain else ("Response", id)
-            raise ApiError(self._not_found(*what), "previous_response_id", code="previous_response_not_found")
+        if missing := chain[0].previous_id if chain else id:
+            message = self._not_found("An earlier response of this conversation" if chain else "Response", missing)
+            raise ApiError(message, "previous_response_id", code="previous_response_not_found")
         return await run_in_threadpool(list, map(read_item, items_of(chain)))
 
     async def resolve(self, sent: list[Item], earlier: Sequence[Item]) -> list[Item]:
@@ -68,7 +68,7 @@ class Archive:
     async def save(self, response: Json, sent: Sequence[Item], earlier: Sequence[Item]) -> None:
         if self.store and response["store"]:
             items = await run_in_threadpool(with_ids, response["id"], sent, earlier)
-            exchange = Exchange(response["id"], response["previous_response_id"], items, response["output"])
+            exchange = Exchange(response["id"], response["previous_response_id"] or None, items, response["output"])
             await self.store.save(self.owner, exchange, {key: response[key] for key in response if key != "output"})
 
     async def _chain(self, id: str) -> list[Exchange]:

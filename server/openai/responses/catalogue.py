@@ -49,7 +49,7 @@ def entries_of(tools: Sequence[api.AnyTool], place: str, namespace: api.Namespac
 class Catalogue:
     def __init__(self, tools: Sequence[api.AnyTool], earlier: Sequence[Item], sent: Sequence[Item]) -> None:
         """A tool that an item adds takes the place of an older one with its name."""
-        added = {}
+        added: dict[str, Entry] = {}
         for index, item in enumerate((*earlier, *sent), -len(earlier)):
             if isinstance(item, AddedTools):
                 place = f"input[{index}].tools" if index >= 0 else "previous_response_id.tools"
@@ -83,7 +83,7 @@ class Catalogue:
                 members.setdefault(("namespace", entry.namespace.name), []).append(entry.name)
                 if entry.declared.name not in self.by_name:
                     members.setdefault(("tool", entry.declared.name), []).append(entry.name)
-        keys = {}
+        keys: dict[tuple[str, str], None] = {}  # an ordered set, so that repeats cost nothing
         for tool in chosen:
             if tool.type == "mcp":
                 keys["mcp", name_for_model(tool.server_label or "", tool.name or EVERY_TOOL)] = None

@@ -40,7 +40,7 @@ def to_messages(items: Sequence[api.Item]) -> Iterator[Message]:
     turn = AssistantTurn()
     requests = {item.id: item for item in items if isinstance(item, api.ApprovalRequest)}
     for item in items:
-        if turn.results and isinstance(item, api.Message | api.Reasoning | api.Call):
+        if turn.results and isinstance(item, api.Message | api.Reasoning | api.Call | api.McpCall):
             yield from turn.flush()
         match item:
             case api.Message(role="assistant"):
@@ -80,8 +80,9 @@ def error_text(error: Any) -> str:
 def approved_calls(items: Sequence[api.Item]) -> tuple[McpCall, ...]:
     """Those that are yet to run. Refuses requests and answers that do not pair up."""
     requests = {item.id: item for item in items if isinstance(item, api.ApprovalRequest)}
-    have_run = {item.approval_request_id for item in items if isinstance(item, api.McpCall)}
+    have_run = {item.approval_request_id or "" for item in items if isinstance(item, api.McpCall)}
     answers: dict[str, bool] = {}
+    unspent: set[str] = set()
     for item in items:
         if isinstance(item, api.ApprovalResponse):
             if (id := item.approval_request_id) not in requests:
@@ -89,7 +90,11 @@ def approved_calls(items: Sequence[api.Item]) -> tuple[McpCall, ...]:
             if id in answers:
                 raise ApiError(f"MCP approval request {id[:80]!r} is answered twice.", "input", code="invalid_value")
             answers[id] = item.approve
+            unspent.add(id)
+        elif isinstance(item, api.Message) and item.role == "assistant":
+            unspent.clear()  # approved calls run before the model speaks, even if the client has since dropped them
     if waiting := requests.keys() - answers.keys() - have_run:
         message = f"MCP approval request {min(waiting)[:80]!r} needs an 'mcp_approval_response'."
         raise ApiError(message, "input", code="invalid_value")
-    return tuple(mcp_call(item, id) for id, item in requests.items() if id not in have_run and answers[id])
+    unspent -= have_run
+    return tuple(mcp_call(item, id) for id, item in requests.items() if id in unspent and answers[id])

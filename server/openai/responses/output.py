@@ -72,18 +72,19 @@ class Output:
             return
         _, field, part_event, text_event = PARTS[self._part["type"]]
         place, logprobs = {f"{field}_index": 0}, {"logprobs": self._logprobs} if "logprobs" in self._part else {}
-        part, self._part = self._part | {"text": "".join(self._texts)} | logprobs, None
-        yield self._event(f"{text_event}.done", **place, text=part["text"], **logprobs)
+        text = "".join(self._texts)
+        part, self._part = self._part | {"text": text} | logprobs, None
+        yield self._event(f"{text_event}.done", **place, text=text, **logprobs)
         yield self._event(f"{part_event}.done", **place, part=part)
         if self._signs_reasoning and self._item["type"] == "reasoning":
-            self._item = self._item | {"encrypted_content": to_signature(part["text"])}
+            self._item = self._item | {"encrypted_content": to_signature(text)}
         yield self._done(**{field: [part]}, status=status)
 
     def _write(self, kind: str, text: str) -> Events:
         item, field, part_event, text_event = PARTS[kind]
         place, is_message = {f"{field}_index": 0}, item == "message"
         if self._part is None or self._part["type"] != kind:
-            fields = {"role": "assistant"} if is_message else {"summary": []}
+            fields: Json = {"role": "assistant"} if is_message else {"summary": []}
             yield from self._add(item, status="in_progress", content=[], **fields)
             self._part = output_text("") if is_message else {"type": kind, "text": ""}
             self._texts, self._logprobs = [], []

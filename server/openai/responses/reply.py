@@ -23,7 +23,7 @@ class Reply:
     ) -> None:
         """`head` has the fields that are known from the start. `save` is awaited before the end is told."""
         self._events, self._output, self._save = events, output, save
-        self._response = head | {
+        self._response: Json = head | {
             "object": "response",
             "created_at": int(time.time()),
             "completed_at": None,

@@ -24,7 +24,7 @@ class Format(Fields):
     type: Literal["text", "json_object", "json_schema"]
     name: str = ""
     description: str = ""
-    definition: Any = Field(None, alias="schema")
+    definition: Any = Field(default=None, alias="schema")
     strict: bool = True
 
     @model_validator(mode="after")

@@ -61,7 +61,7 @@ def one_of(**shapes: type[Fields]) -> PlainValidator:
 
 
 class Namespace(Fields):
-    name: str = Field(min_length=1)
+    name: str = Field(min_length=1, max_length=256)  # it is copied into the name of each of its tools
     description: str = ""
     tools: Items[Annotated[Function | Custom | Hosted, one_of(function=Function, custom=Custom)]]
 
