@@ -1,5 +1,6 @@
 # make serve [MODEL=name-or-folder] [ARGS='--port 9000']    make test [ARGS='-k name']    make lint    make clean
 # make test-vllm runs real vLLM on a CPU, in .venv-vllm. Its parts are test-vllm-cpu and test-vllm-pinned.
+# make test-long runs the tests that are too slow for make test.
 # make test-clients runs real clients, each installed apart in .venv-clients. It needs npm.
 
 MODEL ?= ibm-granite/granite-4.0-350m
@@ -25,15 +26,19 @@ VLLM_TESTS += tests/models/test_real_models.py tests/server/test_real_model.py
 
 CLIENTS := .venv-clients
 CLIENT_NEEDS := $(wildcard tests/clients/*/requirements.txt tests/clients/*/package.json)
-CLIENT_TESTS := tests/clients
+CLIENT_TESTS := tests/clients $(addprefix tests/server/,test_anthropic.py test_gemini.py test_responses.py)
+CLIENT_TESTS += $(addprefix tests/server/,test_every_api.py test_real_responses.py with_mcp)
 
-.PHONY: serve test test-clients test-vllm test-vllm-cpu test-vllm-pinned test-vllm-short lint clean
+.PHONY: serve test test-long test-clients test-vllm test-vllm-cpu test-vllm-pinned test-vllm-short lint clean
 
 serve: $(VENV)/has-runtime $(LINKS)
 	@$(BIN)/strictcall serve $(MODEL) $(ARGS)
 
 test: $(VENV)/has-dev $(LINKS)
 	$(BIN)/pytest $(ARGS)
+
+test-long: $(VENV)/has-dev $(LINKS)
+	$(BIN)/pytest -m long $(ARGS)
 
 test-clients: $(VENV)/has-dev $(LINKS) $(CLIENT_NEEDS:tests/clients/%=$(CLIENTS)/%)
 	TEST_CLIENTS=$(CLIENTS) $(BIN)/pytest -o 'pythonpath=tests tests/server' $(CLIENT_TESTS) $(ARGS)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -17,6 +18,8 @@ from strictcall.server.mcp.request import McpCall, McpServer, McpTool, name_for_
 from strictcall.server.mcp.targets import find_target
 from strictcall.server.replies import cancel
 from strictcall.server.settings import Settings
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ class Toolbox:
         try:
             tools = await self._connections[server.label].list_tools()
         except ListingFailed as fault:
+            logger.warning("MCP server %.80r did not list its tools: %.200r", server.label, str(fault))
             message = f"The tools of MCP server {server.label!r} could not be listed: {fault}"
             raise ApiError(message, server.param, status=424, code="mcp_listing_failed") from None
         return Listing(server.label, tuple(filter(server.offers, tools)))

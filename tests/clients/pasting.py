@@ -64,13 +64,16 @@ def results_in(conversation):
 
 
 @contextmanager
-def watched(model, folder):
-    """A server that keeps each conversation in `.seen`. It decodes greedily, so that a run can be repeated."""
+def watched(model, folder, **changes):
+    """A server that keeps each conversation in `.seen`. It decodes greedily, so that a run can be repeated.
+
+    `changes` are made to each conversation, for what the examples do not ask for.
+    """
     seen, prepare = [], model.prepare
 
     def greedily(conversation, sampling, *rest):
         seen.append(conversation)
-        return prepare(conversation, replace(sampling, temperature=0), *rest)
+        return prepare(replace(conversation, **changes), replace(sampling, temperature=0), *rest)
 
     with patch.object(model, "prepare", greedily), serving(model, store=str(folder / "responses.sqlite")) as server:
         server.seen = seen

@@ -45,15 +45,14 @@ def test_a_real_model_calls_a_tool_and_answers_from_its_result(client, granite, 
 
 @each_tool_user
 def test_a_turn_with_reasoning_text_and_two_calls_comes_back_whole(client, tmp_path):
-    reasons = client != "anthropic_sdk"  # There it must be asked for.
-    turn = "<think>\nTwo cities.\n</think>\n" * reasons + f"Let me see.\n{OSLO}\n{ROME}"
-    answer = "<think>\nBoth known.\n</think>\n" * reasons + "It is 18."
-    with watched(scripted_model(turn, answer, turn, answer, tokenizer=SMOLLM3), tmp_path) as server:
+    turn = f"<think>\nTwo cities.\n</think>\nLet me see.\n{OSLO}\n{ROME}"
+    answer = "<think>\nBoth known.\n</think>\nIt is 18."
+    with watched(scripted_model(turn, answer, turn, answer, tokenizer=SMOLLM3), tmp_path, thinking=True) as server:
         whole, streamed = run_example(client, "streamed", server, tmp_path)
     assert whole.endswith("It is 18.") and "".join(json.loads(streamed)).endswith("It is 18.")
     assert len(server.seen) == 4
     for *_, asked, one, other in (conversation.messages for conversation in server.seen[1::2]):
-        assert asked.content == "Let me see."
+        assert (asked.content, asked.reasoning) in [("Let me see.", "Two cities."), ("Let me see.", "")]  # if dropped
         results = {one.call_id: one.content, other.call_id: other.content}
         oslo, rome = (results[each.id] for each in asked.calls)
         assert "18 degrees in Oslo" in oslo and "18 degrees in Rome" in rome

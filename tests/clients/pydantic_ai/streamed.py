@@ -1,5 +1,17 @@
 # ruff: noqa: F821  (it continues the example in docs/clients.md)
 import json
 
-reply = agent.run_stream_sync("What is the weather in Oslo?")
-print(json.dumps(list(reply.stream_text(delta=True, debounce_by=None))))
+from pydantic_ai import PartDeltaEvent, PartStartEvent, TextPart, TextPartDelta
+
+pieces = []
+
+
+async def keep_text(_, events):
+    async for event in events:
+        match event:
+            case PartStartEvent(part=TextPart(content=text)) | PartDeltaEvent(delta=TextPartDelta(content_delta=text)):
+                pieces.append(text)
+
+
+agent.run_sync("What is the weather in Oslo?", event_stream_handler=keep_text)
+print(json.dumps(pieces))

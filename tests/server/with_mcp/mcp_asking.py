@@ -37,6 +37,9 @@ class Responses:
     streamed: bool = False
     cut, paused, done, calls_client = "incomplete", "incomplete", "completed", "completed"
 
+    def __post_init__(self):
+        self.sdk = self.server.sdk
+
     def ask(self, url, token=None, only=None, history=(), tools=(), force=False, max_tokens=500):
         own = [{"type": "function", **tool["function"]} for tool in tools]
         return self.send(
@@ -48,7 +51,7 @@ class Responses:
 
     def send(self, **fields):
         if self.streamed:
-            with self.server.sdk.responses.stream(model="any", temperature=0, **fields) as stream:
+            with self.sdk.responses.stream(model="any", temperature=0, **fields) as stream:
                 self.events = list(stream)
             response = self.events[-1].response
         else:

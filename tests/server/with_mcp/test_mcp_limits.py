@@ -67,7 +67,9 @@ def test_a_client_that_leaves_stops_the_call(serve, shop):
 
 
 @both_apis
-def test_an_error_forbids_a_retry_once_a_tool_has_run(serve, shop, api):
+def test_an_error_forbids_a_retry_once_a_tool_has_run(serve, shop, api, monkeypatch):
     assert "x-should-retry" not in refusal(500, api(serve([EngineFault()])).ask, shop.url).headers
     client = api(serve(ORDER, [EngineFault()]))
+    monkeypatch.setattr(client.sdk, "max_retries", 2)
     assert refusal(500, client.ask, shop.url).headers["x-should-retry"] == "false"
+    assert len(client.server.engine.jobs) == 2
