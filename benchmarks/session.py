@@ -2,7 +2,7 @@
 
 import argparse
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +64,7 @@ def run(
     return None
 
 
-async def share_out(jobs: list[Callable[[], Awaitable[None]]], clients: int) -> None:
+async def share_out(jobs: Iterable[Callable[[], Awaitable[None]]], clients: int) -> None:
     """Each client takes the next job when it has done one. At the cap, replies that are paid for still come in."""
     queue = iter(jobs)
 

@@ -14,7 +14,8 @@ ALL, APART = "all", "impossible enum (apart)"
 
 
 def by_category(scores: list[Score]) -> dict[str, list[Score]]:
-    categories, apart = defaultdict(list), []
+    categories: dict[str, list[Score]] = defaultdict(list)
+    apart: list[Score] = []
     for each in scores:
         (apart if has_impossible_property(each.case) else categories[each.case.category]).append(each)
     together = [each for own in categories.values() for each in own]

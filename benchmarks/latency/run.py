@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import zip_longest
 from time import perf_counter
 
 from strictcall.benchmarks.connection import Connection
@@ -67,6 +68,5 @@ async def take_turn(connection: Connection, turn: Turn, samples: list[Sample], a
             last_reply = ended
             advance()
 
-    arrivals = turn.arrivals or [None] * len(turn.tasks)
-    jobs = [partial(do, number, arrival) for number, arrival in zip(turn.tasks, arrivals, strict=True)]
+    jobs = [partial(do, number, arrival) for number, arrival in zip_longest(turn.tasks, turn.arrivals)]
     await share_out(jobs, turn.group.load.clients or len(jobs))

@@ -1,6 +1,7 @@
 """What a report holds, in no format."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
@@ -59,7 +60,7 @@ class Report:
     method: list[str]
     settings: dict[str, Any]
     tables: list[Table]
-    plots: list[Bars | Curves]
+    plots: Sequence[Bars | Curves]
     raw: dict[str, Any]
     stopped: str | None = None
     packages: list[str] = field(default_factory=list)
