@@ -5,6 +5,7 @@ in place, and to go back is to write over what a wrong guess has left.
 """
 
 from collections.abc import Sequence
+from itertools import count
 from typing import Any
 
 import torch
@@ -14,51 +15,57 @@ from torch.nn.functional import scaled_dot_product_attention
 from strictcall.models.embedded.network import Feed
 
 TOKENS = 3  # A memory's axis.
+BLOCK = 64  # Tokens. A memory is copied in whole blocks, so a kernel may order each as it likes.
 SPARE_TOKENS = 256
+
+
+def whole_blocks(tokens: int) -> int:
+    return -(-tokens // BLOCK) * BLOCK
 
 
 def new_memory(like: Tensor, tokens: int) -> Tensor:
     """With room to grow by a share of its length, so that a long reply is copied only now and then."""
     layers, _, heads, _, width = like.shape
-    return like.new_empty(layers, 2, heads, tokens + max(SPARE_TOKENS, tokens // 4), width)
+    return like.new_empty(layers, 2, heads, whole_blocks(tokens + max(SPARE_TOKENS, tokens // 4)), width)
 
 
 class Attention:
     """One pass's attention. Each layer calls it in turn."""
 
     def __init__(self, feeds: Sequence[Feed], groups: int) -> None:
-        self._spans = [_Span(feed, groups) for feed in feeds]
-        self._lengths = [len(feed.tokens) for feed in feeds]
-        self._groups, self._layer = groups, 0
+        self._groups, self._layers = groups, count()
+        self.prepare(feeds)
 
     def __call__(self, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
         _, heads, tokens, width = key.shape
         # The query heads that share a key head pose as further tokens of one head, so its keys are read only once.
         queries = query.view(heads, self._groups, tokens, width).transpose(1, 2).reshape(1, heads, -1, width)
-        queries_of = queries.split_with_sizes([length * self._groups for length in self._lengths], 2)
-        news_of = torch.cat((key, value)).split_with_sizes(self._lengths, 2)
-        outputs = [
-            span.attend(self._layer, queries, news, scale)
-            for span, queries, news in zip(self._spans, queries_of, news_of, strict=True)
-        ]
-        self._layer += 1
-        output = torch.cat(outputs, 2) if len(outputs) > 1 else outputs[0]
-        return output.unflatten(2, (tokens, self._groups)).transpose(1, 2).reshape(1, tokens, -1, width)
+        output = self.attend(next(self._layers), queries, torch.cat((key, value)), scale or width**-0.5)
+        return output.view(heads, tokens, -1).transpose(0, 1).reshape(1, tokens, -1, width)
+
+    def prepare(self, feeds: Sequence[Feed]) -> None:
+        self._spans = [_Span(feed, self._groups) for feed in feeds]
+        self._lengths = [len(feed.tokens) for feed in feeds]
+
+    def attend(self, layer: int, queries: Tensor, news: Tensor, scale: float) -> Tensor:
+        queries_of = queries.split([length * self._groups for length in self._lengths], 2)
+        shares = zip(self._spans, queries_of, news.split(self._lengths, 2), strict=True)
+        return torch.cat([span.attend(layer, queries, news, scale) for span, queries, news in shares], 2)
 
 
 class _Span:
     """One request's tokens in a pass. Its views serve all layers, as making them costs more than using them."""
 
     def __init__(self, feed: Feed, groups: int) -> None:
-        start, count, memory = feed.position, len(feed.tokens), feed.state
-        self._slots = memory.narrow(TOKENS, start, count).unbind()
-        self._keys, self._values = (half.unbind() for half in memory.narrow(TOKENS, 0, start + count).split(1, 1))
+        start, length, memory = feed.position, len(feed.tokens), feed.state
+        self._slots = memory.narrow(TOKENS, start, length).unbind()
+        self._keys, self._values = (half.unbind() for half in memory.narrow(TOKENS, 0, start + length).split(1, 1))
         self._mask = None
-        if count > 1:
-            ahead = memory.new_full((count, start + count), -torch.inf).triu_(start + 1)
+        if length > 1:
+            ahead = memory.new_full((length, start + length), -torch.inf).triu_(start + 1)
             self._mask = ahead[:, None].expand(-1, groups, -1).flatten(0, 1)
 
-    def attend(self, layer: int, queries: Tensor, news: Tensor, scale: float | None) -> Tensor:
+    def attend(self, layer: int, queries: Tensor, news: Tensor, scale: float) -> Tensor:
         self._slots[layer].copy_(news)
         return scaled_dot_product_attention(queries, self._keys[layer], self._values[layer], self._mask, scale=scale)
 

@@ -6,12 +6,13 @@ from itertools import accumulate
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from transformers import AttentionInterface
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
-from strictcall.models.embedded.attention import TOKENS, Attention, attend, new_memory
-from strictcall.models.embedded.layers import Head
+from strictcall.models.embedded.attention import TOKENS, Attention, attend, new_memory, whole_blocks
+from strictcall.models.embedded.avx512 import layers as avx512
+from strictcall.models.embedded.layers import Head, PackedLinear
 from strictcall.models.embedded.network import Feed, Network
 from strictcall.models.embedded.pages import Pages
 from strictcall.models.embedded.plain import PlainNetwork
@@ -29,7 +30,10 @@ class FlatNetwork:
         self._model, self.device = model, model.device
         self._blank = torch.stack([torch.cat((layer.keys, layer.values)) for layer in cache.layers])[:, :, :, :0]
         self._groups = model.config.get_text_config(decoder=True).num_attention_heads // self._blank.size(2)
-        self._head = Head(model.get_output_embeddings())
+        self._has_avx512 = self.device.type == "cpu" and model.dtype == torch.bfloat16 and avx512.is_supported()
+        head, width = model.get_output_embeddings(), self._blank.size(-1)
+        self._head = (avx512.Head if self._has_avx512 and avx512.Head.suits(head) else Head)(head)
+        self._attention = avx512.Attention if self._has_avx512 and avx512.Attention.suits(width) else Attention
         self.width = self._head.width
         model.set_output_embeddings(self._head)
         model.set_attn_implementation("strictcall")
@@ -47,9 +51,26 @@ class FlatNetwork:
             for feed, start in zip(feeds, starts, strict=False)
             for index, columns in feed.wanted
         ]
-        attention = Attention(feeds, self._groups)
+        attention = self._attention(feeds, self._groups)
         output = self._model(input_ids=inputs[:1], position_ids=inputs[1:], use_cache=False, attention=attention)
         return list(output.logits[0, 0].split([self.width if ids is None else len(ids) for _, ids in wanted]))
+
+    def pack(self) -> None:
+        """Lays the weights out as the CPU's kernels read them."""
+        model = self._model
+        names = [name for name, layer in model.named_modules() if type(layer) is nn.Linear]
+        for name in names:  # This hides their weights, to see whether the model's code does more than call them.
+            model.set_submodule(name, nn.Sequential(model.get_submodule(name)))
+        try:
+            self.forward([Feed([1, 2])])
+            packed = avx512.packer(model) if self._has_avx512 else PackedLinear
+        except AttributeError:
+            packed = lambda layer: layer  # noqa: E731
+        for name in names:
+            model.set_submodule(name, packed(model.get_submodule(name)[0]))
+        for parameter in model.parameters():  # While one is a view of the checkpoint's file, all of that stays mapped.
+            if parameter is not self._head.weight or not self._has_avx512:
+                parameter.data = parameter.data.clone()
 
     def new_prefix_cache(self, capacity: int) -> Pages:
         return Pages(capacity)
@@ -57,8 +78,8 @@ class FlatNetwork:
     def _make_room(self, feed: Feed) -> None:
         old, needed = self._blank if feed.state is None else feed.state, feed.position + len(feed.tokens)
         if needed > old.size(TOKENS):
-            feed.state = new_memory(old, needed)
-            feed.state.narrow(TOKENS, 0, feed.position).copy_(old.narrow(TOKENS, 0, feed.position))
+            feed.state, kept = new_memory(old, needed), whole_blocks(feed.position)
+            feed.state.narrow(TOKENS, 0, kept).copy_(old.narrow(TOKENS, 0, kept))
 
 
 def best_network(model: Any) -> Network:

@@ -9,8 +9,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from strictcall.grammars import Compiler
 from strictcall.models.embedded.costs import PassCost
 from strictcall.models.embedded.engine import EmbeddedEngine
-from strictcall.models.embedded.flat import best_network
-from strictcall.models.embedded.layers import pack
+from strictcall.models.embedded.flat import FlatNetwork, best_network
 from strictcall.models.engine import Engine
 from strictcall.models.errors import LoadError, explained
 from strictcall.models.prompt import Prompter
@@ -35,8 +34,8 @@ def load(source: str, settings: ModelSettings, progress: Callable[[str], None]) 
         dtype = DTYPES[settings.dtype] if settings.dtype else _best_dtype(source, device)
         weights = AutoModelForCausalLM.from_pretrained(source, dtype=dtype, trust_remote_code=False)
         network = best_network(weights.to(device))
-        if network.is_flat and device.type == "cpu":
-            pack(weights)
+        if isinstance(network, FlatNetwork) and device.type == "cpu":
+            network.pack()
     context_length = _context_length(weights.config, settings)
 
     progress("Preparing the vocabulary")

@@ -18,12 +18,13 @@ class Head(nn.Module):
     def forward(self, hidden: Tensor) -> Tensor:
         rows = hidden[0]
         whole = [rows[index] for index, ids in self.wanted if ids is None]
-        wide = iter(linear(torch.stack(whole), self.weight, self.bias) if whole else ())
-        logits = [next(wide) if ids is None else self._some(rows[index], ids) for index, ids in self.wanted]
+        wide = iter(self.score(torch.stack(whole), None) if whole else ())
+        logits = [next(wide) if ids is None else self.score(rows[index, None], ids)[0] for index, ids in self.wanted]
         return torch.cat([rows.new_empty(0), *logits])[None, None]
 
-    def _some(self, row: Tensor, ids: Tensor) -> Tensor:
-        return linear(row, self.weight.index_select(0, ids), None if self.bias is None else self.bias[ids])
+    def score(self, rows: Tensor, ids: Tensor | None) -> Tensor:
+        chosen = slice(None) if ids is None else ids
+        return linear(rows, self.weight[chosen], None if self.bias is None else self.bias[chosen])
 
 
 class PackedLinear(nn.Module):
@@ -36,10 +37,3 @@ class PackedLinear(nn.Module):
 
     def forward(self, hidden: Tensor) -> Tensor:
         return torch.ops.mkldnn._linear_pointwise.default(hidden, self._packed, self._bias, "none", [], "")
-
-
-def pack(model: nn.Module) -> None:
-    for parent in list(model.modules()):
-        for name, layer in list(parent.named_children()):
-            if type(layer) is nn.Linear:
-                setattr(parent, name, PackedLinear(layer))

@@ -11,11 +11,9 @@ from operator import eq
 import torch
 from torch import Tensor
 
-from strictcall.models.embedded.attention import TOKENS, new_memory
+from strictcall.models.embedded.attention import BLOCK, TOKENS, new_memory
 
-PAGE = 32  # Tokens. Only a prompt's last page has fewer.
-
-Key = tuple[str, tuple[int, ...]]  # A salt, and a page's tokens.
+Key = tuple[str, tuple[int, ...]]  # A salt, and a page's tokens: one block of them, or fewer in a last page.
 
 
 @dataclass(eq=False)
@@ -28,9 +26,13 @@ class _Page:
 
 class Pages:
     def __init__(self, capacity: int) -> None:
-        self._capacity, self.size = capacity, 0
+        self._capacity = capacity
         self._first: dict[Key, _Page] = {}
         self._by_use: OrderedDict[_Page, None] = OrderedDict()  # The oldest first, and a page before its parent.
+
+    @property
+    def size(self) -> int:
+        return sum(page.memory.nbytes for page in self._by_use)
 
     @torch.inference_mode()
     def find(self, salt: str, tokens: Sequence[int]) -> tuple[int, Tensor | None]:
@@ -40,50 +42,47 @@ class Pages:
         self._touch(path)
         memory = new_memory(path[0].memory, len(tokens))
         for index, page in enumerate(path):
-            memory.narrow(TOKENS, index * PAGE, page.memory.size(TOKENS)).copy_(page.memory)
+            memory.narrow(TOKENS, index * BLOCK, BLOCK).copy_(page.memory)
         return length, memory
 
     @torch.inference_mode()
     def keep(self, salt: str, tokens: Sequence[int], state: Tensor) -> None:
-        tokens = tokens[: self._capacity // state.select(TOKENS, 0).nbytes]
+        most = self._capacity // state.narrow(TOKENS, 0, BLOCK).nbytes
+        tokens = tokens[: most * BLOCK]
         path, length = self._follow(salt, tokens)
         if length < len(tokens):
-            if length % PAGE and len((last := path.pop()).key[1]) == length % PAGE:
+            if length % BLOCK and len((last := path.pop()).key[1]) == length % BLOCK:
                 self._drop(last)  # It is the beginning of the page that takes its place.
             self._touch(path)
-            self._make_room(state.narrow(TOKENS, len(path) * PAGE, len(tokens) - len(path) * PAGE).nbytes)
-            for start in range(len(path) * PAGE, len(tokens), PAGE):
-                key, siblings = (salt, tuple(tokens[start : start + PAGE])), path[-1].children if path else self._first
-                page = siblings[key] = _Page(key, state.narrow(TOKENS, start, len(key[1])).clone(), siblings)
+            starts = range(len(path) * BLOCK, len(tokens), BLOCK)
+            while len(self._by_use) + len(starts) > most:
+                self._drop(next(iter(self._by_use)))
+            for start in starts:
+                key, siblings = (salt, tuple(tokens[start : start + BLOCK])), path[-1].children if path else self._first
+                page = siblings[key] = _Page(key, state.narrow(TOKENS, start, BLOCK).clone(), siblings)
                 self._by_use[page] = None
-                self.size += page.memory.nbytes
                 path.append(page)
         self._touch(path)
 
     def _follow(self, salt: str, tokens: Sequence[int]) -> tuple[list[_Page], int]:
         """The pages that hold the longest known beginning, and its length, which may end inside the last page."""
         path: list[_Page] = []
-        pages, rest = self._first, tuple(tokens[:PAGE])
-        while len(rest) == PAGE and (page := pages.get((salt, rest))):
+        pages, rest = self._first, tuple(tokens[:BLOCK])
+        while len(rest) == BLOCK and (page := pages.get((salt, rest))):
             path.append(page)
-            pages, rest = page.children, tuple(tokens[len(path) * PAGE : (len(path) + 1) * PAGE])
+            pages, rest = page.children, tuple(tokens[len(path) * BLOCK : (len(path) + 1) * BLOCK])
         near = (page for key, page in pages.items() if key[0] == salt and key[1][:1] == rest[:1])
         shared = {page: _shared(page.key[1], rest) for page in near}
         if not shared:
-            return path, len(path) * PAGE
-        return [*path, max(shared, key=shared.__getitem__)], len(path) * PAGE + max(shared.values())
+            return path, len(path) * BLOCK
+        return [*path, max(shared, key=shared.__getitem__)], len(path) * BLOCK + max(shared.values())
 
     def _touch(self, path: list[_Page]) -> None:
         for page in reversed(path):
             self._by_use.move_to_end(page)
 
-    def _make_room(self, size: int) -> None:
-        while self.size + size > self._capacity:
-            self._drop(next(iter(self._by_use)))
-
     def _drop(self, page: _Page) -> None:
         del self._by_use[page], page.siblings[page.key]
-        self.size -= page.memory.nbytes
 
 
 def _shared(ours: Sequence[int], theirs: Sequence[int]) -> int:

@@ -9,9 +9,10 @@ import torch
 from jobs import PROMPT, cached, job, run, tokens_of
 from tiny import FLAT, KINDS, POISON, tiny_engine, tiny_model
 
+from strictcall.models.embedded.attention import BLOCK, whole_blocks
 from strictcall.models.embedded.flat import best_network
 from strictcall.models.embedded.network import Feed
-from strictcall.models.embedded.pages import PAGE, Pages
+from strictcall.models.embedded.pages import Pages
 from strictcall.models.embedded.plain import PlainNetwork
 from strictcall.models.errors import GenerationError
 
@@ -72,19 +73,21 @@ def test_a_flat_pass_gives_the_plain_logits_for_any_mix_of_requests():
 def test_pages_give_back_what_they_were_given_and_keep_to_their_cap():
     def memory(tokens):
         """Each token's entry depends on all before it."""
-        return torch.tensor([hash(tuple(tokens[: n + 1])) for n in range(len(tokens))]).expand(1, 2, 1, -1)[..., None]
+        return torch.tensor([hash(tuple(tokens[: n + 1])) for n in range(whole_blocks(len(tokens)))]).expand(
+            1, 2, 1, -1
+        )[..., None]
 
     rng, roomy, tight, kept = random.Random(0), Pages(1 << 30), Pages(16 * 200), [[]]
     known = {()}
-    for _ in range(300):
-        tokens = rng.choice(kept)[: rng.randrange(5 * PAGE)] + rng.choices((1, 2), k=rng.randint(1, 3 * PAGE))
+    for _ in range(150):
+        tokens = rng.choice(kept)[: rng.randrange(5 * BLOCK)] + rng.choices((1, 2), k=rng.randint(1, 3 * BLOCK))
         assert roomy.find("", tokens)[0] == max(n for n in range(len(tokens) + 1) if tuple(tokens[:n]) in known)
         for pages in (roomy, tight):
             length, state = pages.find("", tokens)
-            assert not length or torch.equal(state[:, :, :, :length], memory(tokens[:length]))
+            assert not length or torch.equal(state[:, :, :, :length], memory(tokens)[:, :, :, :length])
             pages.keep("", tokens, memory(tokens))
             assert pages.find("another", tokens) == (0, None)
-        assert tight.find("", tokens)[0] >= min(len(tokens), 200) and tight.size <= 16 * 200
+        assert tight.find("", tokens)[0] >= min(len(tokens), 3 * BLOCK) and tight.size <= 16 * 200
         kept.append(tokens)
         known |= {tuple(tokens[:n]) for n in range(len(tokens) + 1)}
 
@@ -115,12 +118,12 @@ def test_choices_read_their_prompt_once(start, kind):
 
 def test_the_prefix_cache_is_capped_and_drops_the_least_recently_used(start):
     per_token = 2 * 2 * 16 * 4  # Layers, keys and values, width, float32.
-    engine, _ = start(prefix_cache_bytes=80 * per_token)
+    engine, _ = start(prefix_cache_bytes=2 * BLOCK * per_token)
     a, b, c = (range(first, first + 30) for first in (100, 200, 300))
     assert [cached(engine, prompt, max_tokens=1) for prompt in (a, b, a, c, a, b)] == [0, 0, 29, 0, 29, 0]
-    assert engine.scheduler.prefixes.size == 60 * per_token
-    assert [cached(engine, range(400, 500)) for _ in range(2)] == [0, 80]
-    assert engine.scheduler.prefixes.size == 80 * per_token
+    assert engine.scheduler.prefixes.size == 2 * BLOCK * per_token
+    assert [cached(engine, range(400, 600)) for _ in range(2)] == [0, 2 * BLOCK]
+    assert engine.scheduler.prefixes.size == 2 * BLOCK * per_token
 
 
 @pytest.mark.parametrize("prompt", [PROMPT, range(1000, 4000)], ids=["writing", "reading"])

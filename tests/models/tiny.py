@@ -35,11 +35,10 @@ PLAIN = {
 KINDS = FLAT | PLAIN
 
 
-def tiny_model(kind):
+def tiny_model(kind, **changes):
     sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 4, "num_key_value_heads": 2}
-    config = transformers.AutoConfig.for_model(
-        kind, vocab_size=49152, num_hidden_layers=2, initializer_range=0.3, **sizes, **KINDS[kind]
-    )
+    options = {"vocab_size": 49152, "num_hidden_layers": 2, "initializer_range": 0.3} | sizes | KINDS[kind] | changes
+    config = transformers.AutoConfig.for_model(kind, **options)
     torch.manual_seed(0)
     return transformers.AutoModelForCausalLM.from_config(config).eval()
 

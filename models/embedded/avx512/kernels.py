@@ -1,0 +1,145 @@
+"""Matrix products and attention over arrays of bfloat16, which NumPy holds as uint16. Sums are float32."""
+
+import numpy as np
+from numba import njit, prange
+
+from strictcall.models.embedded.avx512.instructions import DOTS, LINE, PANEL, TILE_ROWS, dots, multiply_tile
+
+AHEAD = 4096  # Bytes between what is prefetched and what is read.
+LOG2_E = 1.4426950408889634
+
+_inline = njit(inline="always", fastmath=True)
+_helper = njit(fastmath=True, error_model="numpy")
+_kernel = njit(cache=True, nogil=True, parallel=True, fastmath=True, error_model="numpy")
+
+
+@_inline
+def _address(array: np.ndarray) -> np.int64:
+    return np.int64(array.ctypes.data)
+
+
+@_inline
+def _rounded(number: np.float32) -> np.uint16:
+    """To the nearest bfloat16, and at a tie to the even one."""
+    bits = np.float32(number).view(np.uint32)
+    return np.uint16(np.uint32(bits + 0x7FFF + (bits >> 16 & 1)) >> 16)
+
+
+@_kernel
+def linear(out: np.ndarray, rows: np.ndarray, panels: np.ndarray, bias: np.ndarray) -> None:
+    for index in prange(len(panels)):
+        _times_panel(out, rows, panels[index], bias, np.int64(index) * PANEL)
+
+
+@_helper
+def _times_panel(out: np.ndarray, rows: np.ndarray, panel: np.ndarray, bias: np.ndarray, column: int) -> None:
+    """The panel stays in the cache for all tiles of rows. Each fetches its share of the next panel."""
+    sums = np.empty((TILE_ROWS, PANEL), np.float32)
+    tiles, start, offsets = -(-len(rows) // TILE_ROWS), _address(panel), bias[column:]
+    for tile in range(tiles):
+        first, last = tile * len(rows) // tiles, (tile + 1) * len(rows) // tiles
+        ahead = start + (AHEAD if tiles == 1 else panel.nbytes + tile * panel.nbytes // tiles)
+        left, pace = _address(rows) + first * rows.strides[0], -(-LINE // tiles)
+        multiply_tile(
+            last - first, _address(sums), 4 * PANEL, left, rows.strides[0], start, 4 * PANEL, len(panel), ahead, pace
+        )
+        for row in range(last - first):
+            results = out[first + row, column:]
+            for at in range(PANEL):
+                results[at] = _rounded(sums[row, at] + offsets[at])
+
+
+@_kernel
+def logits(out: np.ndarray, rows: np.ndarray, weight: np.ndarray, ids: np.ndarray) -> None:
+    """out = rows @ weight[ids].T. The weight is not packed, so that it can be the embedding too."""
+    start, stride, last = _address(weight), weight.strides[0], len(ids) - 1
+    for group in prange(-(-len(ids) // DOTS)):
+        at = np.int64(group) * DOTS
+        a, b, c, d = ids[at], ids[min(at + 1, last)], ids[min(at + 2, last)], ids[min(at + 3, last)]
+        rights = (start + a * stride, start + b * stride, start + c * stride, start + d * stride)
+        for row in range(len(rows)):
+            ahead = rights[3] + stride + row * DOTS * stride // len(rows)
+            sums = dots(_address(rows) + row * stride, rights, stride // LINE, ahead, -(-LINE // len(rows)))
+            for each in range(min(DOTS, len(ids) - at)):
+                out[row, at + each] = _rounded(sums[each])
+
+
+@_kernel
+def attend(
+    out: np.ndarray, queries: np.ndarray, news: np.ndarray, memory: np.ndarray, span: tuple[int, int, int], scale: float
+) -> None:
+    """Stores one request's new keys and values, and attends to them and to all before.
+
+    `queries` and `out` are [head, token and member of the head's group, width], and `news` and `memory` are [key or
+    value, head, token, width]. `span` is the request's first token in this pass, its number of tokens and its position.
+    """
+    first, count, position = span
+    heads, groups = len(queries), queries.shape[1] // news.shape[2]
+    for head in prange(heads):
+        for token in range(count):
+            _remember(memory[0, head], memory[1, head], position + token, news[:, head, first + token])
+    tiles = -(-count * groups // TILE_ROWS)
+    for task in prange(heads * tiles):
+        head, tile = divmod(np.int64(task), tiles)
+        low, high = tile * count * groups // tiles, (tile + 1) * count * groups // tiles
+        rows = slice(first * groups + low, first * groups + high)
+        place = position * groups + low
+        _attend_tile(out[head, rows], queries[head, rows], memory[0, head], memory[1, head], place, groups, scale)
+
+
+@_helper
+def _remember(keys: np.ndarray, values: np.ndarray, position: int, new: np.ndarray) -> None:
+    """Each block of PANEL tokens is stored as the panels that `multiply_tile` reads."""
+    width, (block, place) = keys.shape[1], divmod(position, PANEL)
+    key_panel = keys.reshape(-1, width // 2, PANEL, 2)[block]
+    value_pair = values.reshape(-1, width, 2)[position // 2]
+    for at in range(width):
+        key_panel[at // 2, place, at % 2] = new[0, at]
+        value_pair[at, 1] = 0  # The token after it gets no weight, but must not be a NaN.
+        value_pair[at, position % 2] = new[1, at]
+
+
+@_helper
+def _attend_tile(
+    out: np.ndarray, queries: np.ndarray, keys: np.ndarray, values: np.ndarray, place: int, groups: int, scale: float
+) -> None:
+    """Row `row` belongs to the token at `(place + row) // groups`."""
+    rows, width = queries.shape
+    length = (place + rows - 1) // groups + 1
+    room = -(-length // PANEL) * PANEL
+    scores, weights = np.empty((rows, room), np.float32), np.zeros((rows, room), np.uint16)
+    for token in range(0, room, PANEL):
+        panel, into = _address(keys) + 2 * token * width, _address(scores) + 4 * token
+        multiply_tile(
+            rows, into, 4 * room, _address(queries), 2 * width, panel, 4 * PANEL, width // 2, panel + AHEAD, LINE
+        )
+    totals = [_exponentiate(weights[row], scores[row, : (place + row) // groups + 1], scale) for row in range(rows)]
+    sums = np.empty((rows, width), np.float32)
+    for column in range(0, width, PANEL):
+        panel, into = _address(values) + 4 * column, _address(sums) + 4 * column
+        multiply_tile(
+            rows, into, 4 * width, _address(weights), 2 * room, panel, 4 * width, -(-length // 2), panel + AHEAD, LINE
+        )
+    for row in range(rows):
+        for at in range(width):
+            out[row, at] = _rounded(sums[row, at] / totals[row])
+
+
+@_helper
+def _exponentiate(weights: np.ndarray, scores: np.ndarray, scale: float) -> np.float32:
+    """exp(scale * (score - the highest)) of each, and their total. Unlike `exp`, this compiles to vectors."""
+    highest, total, factor = scores[0], np.float32(0), np.float32(scale * LOG2_E)
+    for at in range(len(scores)):
+        highest = max(highest, scores[at])
+    for at in range(len(scores)):
+        power = max((scores[at] - highest) * factor, np.float32(-100))
+        whole = np.floor(power)
+        part = power - whole
+        # 2 ** part to 4 digits, where bfloat16 keeps fewer than 3.
+        fraction = np.float32(1) + part * (
+            np.float32(0.69583) + part * (np.float32(0.22606) + part * np.float32(0.07802))
+        )
+        weight = np.int32(np.float32(fraction).view(np.int32) + np.int32(np.int32(whole) << 23)).view(np.float32)
+        weights[at] = _rounded(weight)
+        total += weight
+    return total
