@@ -103,9 +103,9 @@ def create_server(model: Model, settings: Settings, store: Store | None) -> uvic
     access_log = logging.getLogger("uvicorn.access")
     access_log.setLevel(logging.INFO)
     access_log.addFilter(drop_query)
-    # Clients drop an idle connection after 5 to 60 s. If we did so first, a request could be lost in the race.
-    # Of uvicorn's HTTP parsers, only h11 limits the size of headers.
     app = create_app(model, settings, store)
+    # Clients drop an idle connection after 5 to 60 s. If we did so first, a request could be lost in the race.
+    # uvicorn's other HTTP parser is a little faster, but puts no limit on the size of headers.
     config = uvicorn.Config(app, log_config=None, http="h11", ws="none", timeout_keep_alive=75)
     return uvicorn.Server(config)
 

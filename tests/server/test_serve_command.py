@@ -52,7 +52,8 @@ def test_a_flag_wins_over_a_variable(monkeypatch):
 def test_every_setting_is_a_flag_and_is_documented():
     assert {field.name for field in fields(ModelSettings)} <= Settings.model_fields.keys()
     unnamed = {"model", "vllm_flags"}
-    page = (Path(__file__).parents[2] / "docs" / "server.md").read_text(encoding="utf-8")
+    docs = Path(__file__).parents[2] / "docs"
+    page = "".join((docs / name).read_text(encoding="utf-8") for name in ("server.md", "responses.md", "mcp.md"))
     assert [name for name in Settings.model_fields.keys() - unnamed if f"--{name.replace('_', '-')}" not in page] == []
 
 
