@@ -19,10 +19,6 @@ class Gateway:
     def model_name(self) -> str:
         return self._model.name
 
-    @property
-    def context_length(self) -> int:
-        return self._model.context_length
-
     def prepare(self, caller: Caller, conversation: Conversation, sampling: Sampling) -> Turn:
         return self._model.prepare(conversation, sampling, caller.name)
 

@@ -140,6 +140,16 @@ class EventStream(StreamingResponse):
         return {"type": "http.response.body", "body": frame.encode(), "more_body": True}
 
 
+async def or_error(objects: AsyncGenerator[Json, None], body: Callable[[ApiError], Json]) -> AsyncGenerator[Json, None]:
+    """A stream's 200 has gone, so its error is its last object."""
+    try:
+        async with aclosing(objects):
+            async for each in objects:
+                yield each
+    except ApiError as error:
+        yield body(error)
+
+
 def data_frame(data: Json) -> str:
     return f"data: {dump_json(data)}\n\n"
 

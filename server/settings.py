@@ -76,7 +76,7 @@ class Loading(Section):
     """Serve no HTTP, and run vLLM for the server on another node."""
 
     family: str | None = ModelSettings.family
-    """The model's tool call format. Detected by default."""
+    """The model's tool-call format: a family's name, or a .toml file that holds a row. Detected by default."""
 
     device: str | None = ModelSettings.device
     """A torch device. By default the accelerator, if there is one."""

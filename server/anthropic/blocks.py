@@ -133,6 +133,8 @@ def to_pieces(messages: list[AnyMessage]) -> Iterator[Message]:
     for message in messages:
         for block in message.content:
             match block:
+                case Text(text="") if message.role == "assistant":  # at the end, it is no prefill
+                    pass
                 case Text() | Document() | SearchResult() | ToolReference():
                     yield Message(message.role, block.text)
                 case ToolUse(name=name, server_name=server):

@@ -8,10 +8,9 @@ from dataclasses import dataclass, field, replace
 
 from strictcall.models.events import CallArguments, CallEnd, CallStart, Content, Finish, Reasoning, Usage
 from strictcall.server.anthropic.errors import error_body
-from strictcall.server.errors import ApiError
 from strictcall.server.jsontext import Json
 from strictcall.server.mcp.events import Listing, LoopEvent, Paused, Result, Running
-from strictcall.server.replies import named_frame
+from strictcall.server.replies import named_frame, or_error
 from strictcall.server.translation import to_signature
 
 Events = AsyncGenerator[Json, None]
@@ -23,7 +22,6 @@ class ReplyWriter:
     """A call is sent once it is whole and checked, as clients run a `tool_use` block whatever the stop reason."""
 
     model_name: str
-    context_length: int
     max_tokens: int
     shows_thinking: bool
     shows_listings: bool
@@ -118,8 +116,7 @@ class ReplyWriter:
         if isinstance(finish, Paused):
             return "pause_turn"
         if finish.reason == "length":
-            written = finish.usage.completion_tokens
-            is_full = written < self.max_tokens and finish.usage.prompt_tokens + written >= self.context_length
+            is_full = finish.usage.completion_tokens < self.max_tokens
             return "model_context_window_exceeded" if is_full else "max_tokens"
         return "tool_use" if finish.reason == "tool_calls" else "stop_sequence" if finish.stop_text else "end_turn"
 
@@ -139,12 +136,9 @@ def write_usage(usage: Usage) -> Json:
 
 
 async def frame_events(events: Events) -> AsyncGenerator[str, None]:
-    try:
-        async with aclosing(events):
-            async for event in events:
-                yield named_frame(event)
-    except ApiError as error:  # the 200 has gone, so the error is the last event
-        yield named_frame(error_body(error))
+    async with aclosing(or_error(events, error_body)) as objects:
+        async for event in objects:
+            yield named_frame(event)
 
 
 async def fold_events(events: Events) -> Json:

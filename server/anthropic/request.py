@@ -64,7 +64,7 @@ class ToolChoice(Fields):
 
 
 class Thinking(Fields):
-    type: Literal["enabled", "adaptive", "between_tools", "disabled"]
+    type: Literal["enabled", "adaptive", "between_tools", "disabled"] | None = None
     budget_tokens: NonNegativeInt | None = None
     display: str = ""
 
@@ -87,7 +87,7 @@ class Prompt(Fields):
     tools: Items[Tool] = Field(default_factory=list)
     tool_choice: ToolChoice = ToolChoice(type="auto")
     mcp_servers: Items[McpServer] = Field(default_factory=list)
-    thinking: Thinking = Thinking(type="disabled")
+    thinking: Thinking = Thinking()
     output_config: OutputConfig = OutputConfig()
     output_format: OutputFormat | None = None
     """Where the format stood while it was in beta."""

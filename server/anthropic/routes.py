@@ -41,7 +41,7 @@ def anthropic_routes(gateway: Gateway, settings: Settings) -> APIRouter:
     @router.post("")
     async def create_message(request: Request) -> Response:
         asked, turn = await admit(caller_of(request), await read_body(request, settings))
-        writer = new_writer(asked, ",".join(request.headers.getlist("anthropic-beta")), gateway)
+        writer = new_writer(asked, ",".join(request.headers.getlist("anthropic-beta")), gateway.model_name)
         events = writer.write(merge_choices([turn.stream()]), turn.prompt_tokens)
         if asked.stream:
             return EventStream(frame_events(events), settings.keep_alive_seconds, lambda: PING)
@@ -62,11 +62,10 @@ def anthropic_routes(gateway: Gateway, settings: Settings) -> APIRouter:
     return router
 
 
-def new_writer(asked: MessagesRequest, betas: str, gateway: Gateway) -> ReplyWriter:
+def new_writer(asked: MessagesRequest, betas: str, model_name: str) -> ReplyWriter:
     eager_flags = (True, None) if "fine-grained-tool-streaming" in betas else (True,)
     return ReplyWriter(
-        gateway.model_name,
-        gateway.context_length,
+        model_name,
         asked.max_tokens,
         shows_thinking=asked.thinking.display != "omitted",
         shows_listings=bool(re.search("mcp-client-(?!2025)", betas)),  # older clients fail on a block they do not know

@@ -28,7 +28,7 @@ def to_conversation(prompt: api.Prompt) -> Conversation:
         response_format=ResponseFormat(output_format.definition) if output_format else None,
         thinking=prompt.thinking.type in ("enabled", "adaptive"),
         effort=EFFORTS.get(prompt.output_config.effort),
-        thinking_budget=prompt.thinking.budget_tokens,
+        thinking_budget=0 if prompt.thinking.type in ("disabled", "between_tools") else prompt.thinking.budget_tokens,
     )
 
 

@@ -8,11 +8,10 @@ from contextlib import aclosing
 from itertools import groupby
 
 from strictcall.models.events import CallEnd, Content, Event, Finish, Logprob, Logprobs, Reasoning, Usage
-from strictcall.server.errors import ApiError
 from strictcall.server.gemini.errors import error_body
 from strictcall.server.gemini.request import GenerationConfig
 from strictcall.server.jsontext import Json, dump_json
-from strictcall.server.replies import ChoiceEvents, data_frame
+from strictcall.server.replies import ChoiceEvents, data_frame, or_error
 from strictcall.server.translation import to_signature, total_usage
 
 Chunks = AsyncGenerator[Json, None]
@@ -94,19 +93,10 @@ def write_usage(usage: Usage) -> Json:
     }
 
 
-async def or_error(chunks: Chunks) -> Chunks:
-    try:
-        async with aclosing(chunks):
-            async for chunk in chunks:
-                yield chunk
-    except ApiError as error:  # the 200 has gone, so the error is the last object
-        yield error_body(error)
-
-
 async def frame_chunks(chunks: Chunks, as_events: bool) -> AsyncGenerator[str, None]:
     """As server-sent events, or else as one JSON array."""
     opening = "["
-    async with aclosing(or_error(chunks)) as objects:
+    async with aclosing(or_error(chunks, error_body)) as objects:
         async for chunk in objects:
             yield data_frame(chunk) if as_events else opening + dump_json(chunk)
             opening = ",\n"

@@ -14,6 +14,8 @@ from strictcall.server.gemini.schemas import from_gemini
 from strictcall.server.settings import Limits
 from strictcall.server.translation import EFFORTS, as_text, from_signature, join_turns
 
+AUTOMATIC = -1  # as a thinking budget
+
 
 def to_conversation(request: api.GenerateRequest, limits: Limits) -> Conversation:
     # The SDK keeps each chunk of a stream as a content of its own, so messages are counted once those are joined.
@@ -32,7 +34,7 @@ def to_conversation(request: api.GenerateRequest, limits: Limits) -> Conversatio
         response_format=to_response_format(request.generation_config),
         thinking=bool(effort or thinking.include_thoughts if budget is None else budget),
         effort=effort,
-        thinking_budget=budget if budget and budget > 0 else None,
+        thinking_budget=None if budget == AUTOMATIC else budget,
     )
 
 

@@ -134,6 +134,10 @@ def test_all_that_is_text_reaches_the_model(api):
     assert places == sorted(places)
 
 
+def test_an_empty_last_message_is_no_prefill(api):
+    assert api.whole(messages=[*HELLO, {"role": "assistant", "content": ""}]).usage == api.whole().usage
+
+
 def test_anthropics_own_tools_are_left_out_and_cannot_be_forced(api):
     tools = [{"type": "web_search_20250305", "name": "web_search"}, *TOOLS]
     api.whole(tools=tools)
@@ -167,8 +171,8 @@ def test_thinking_is_returned_and_read_back(thinker, display):
     ("thinking", "wanted"),
     [
         (None, (False, None)),
-        ({"type": "disabled"}, (False, None)),
-        ({"type": "between_tools"}, (False, None)),
+        ({"type": "disabled"}, (False, 0)),
+        ({"type": "between_tools"}, (False, 0)),
         ({"type": "adaptive"}, (True, None)),
         ({"type": "enabled", "budget_tokens": 1024}, (True, 1024)),
     ],

@@ -71,3 +71,9 @@ def test_replies_do_not_wait_for_a_delayed_acknowledgement():
         connection, _ = listener.accept()
         with connection:
             assert connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+
+
+def test_endless_headers_are_refused(server):
+    with socket.create_connection(("127.0.0.1", server.port), timeout=20) as client:
+        client.sendall(b"GET /health HTTP/1.1\r\nx-filler: " + b"x" * 70_000)
+        assert client.recv(100).startswith(b"HTTP/1.1 400")

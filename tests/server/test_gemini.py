@@ -149,7 +149,7 @@ def test_thoughts_are_returned_and_read_back(thinker, shown):
     [
         ({}, (False, None, None)),
         ({"includeThoughts": True}, (True, None, None)),
-        ({"includeThoughts": True, "thinkingBudget": 0}, (False, None, None)),
+        ({"includeThoughts": True, "thinkingBudget": 0}, (False, None, 0)),
         ({"thinking_budget": 64}, (True, None, 64)),
         ({"thinkingLevel": "medium"}, (True, "medium", None)),
     ],
