@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from strictcall.grammars.composition import Closed, Opened
-from strictcall.grammars.encoding.notes import Translator
+from strictcall.grammars.encoding.notes import Note, Translator
 from strictcall.grammars.masks.positions import Position
 from strictcall.grammars.masks.readings import Readings, Trail
 from strictcall.grammars.vocabulary import Vocabulary
@@ -19,6 +19,7 @@ class Written:
 
 
 Piece = Opened | Closed | Written
+_NO_CAPTURES = frozenset({int, Note})
 
 
 class Reader:
@@ -43,6 +44,8 @@ class Reader:
         return self._report(self._readings.take_first())
 
     def _report(self, trail: Trail) -> list[Piece]:
+        if _NO_CAPTURES.issuperset(map(type, trail)):
+            return [Written(text)] if (text := self._translator.translate(trail)) else []
         pieces: list[Piece] = []
         for is_capture, items in groupby(trail, lambda item: isinstance(item, Opened | Closed)):
             if is_capture:

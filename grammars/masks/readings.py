@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from strictcall.grammars.masks.positions import Mark, Position, Special, Step, merged
+from strictcall.grammars.masks.words import Words
 
 Trail = tuple[object, ...]  # the bytes and meanings that one reading has passed and not yet reported
 
@@ -17,11 +18,13 @@ class Readings:
     def feed(self, data: bytes, token: int | None = None) -> bool:
         """Read `data` or else take `token` by its id. False, and no change, if neither is allowed."""
         before, self._readings = self._readings, {}
-        for trail, positions in before.items():
-            if token is not None:
-                self._read(trail, merged(positions), b"", 0, token)
+        for trail, listed in before.items():
+            positions = merged(listed)
+            # A word that is still being read leads to no token id, and most of a call is such words.
+            if token is not None and (others := [each for each in positions if type(each[0]) is not Words]):
+                self._read(trail, others, b"", 0, token)
             if data:
-                self._read(trail, merged(positions), data, 0, None)
+                self._read(trail, positions, data, 0, None)
         is_allowed = bool(self._readings)
         self._readings = self._readings or before
         return is_allowed
@@ -31,8 +34,11 @@ class Readings:
 
     def take_agreed(self) -> Trail:
         first, *others = self._readings
+        if not others:
+            self._readings = {(): self._readings[first]}
+            return first
         differences = (at for at, item in enumerate(first) if any(each[at : at + 1] != (item,) for each in others))
-        return self._take(first[: next(differences, None)] if others else first)
+        return self._take(first[: next(differences, None)])
 
     def _take(self, agreed: Trail) -> Trail:
         size, known = len(agreed), set[Position]()
