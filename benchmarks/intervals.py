@@ -9,6 +9,7 @@ import numpy as np
 
 TAIL = 0.025
 RESAMPLES = 1000
+FEWEST_ROWS = 6  # Fewer would give an interval that is narrow only for want of variety.
 
 
 class Estimate(NamedTuple):
@@ -52,5 +53,7 @@ def bootstrap(figure: Callable[[np.ndarray], float], rows: Sequence[Sequence[flo
     with np.errstate(all="ignore"):
         value = float(figure(table.T))
         draws = [figure(table[random.integers(len(table), size=len(table))].T) for _ in range(RESAMPLES)]
-    known = [draw for draw in draws if not math.isnan(draw)] or [math.nan]
+    known = [draw for draw in draws if not math.isnan(draw)]
+    if len(rows) < FEWEST_ROWS or not known:
+        return Estimate(value, -math.inf, math.inf)
     return Estimate(value, quantile(known, TAIL), quantile(known, 1 - TAIL))

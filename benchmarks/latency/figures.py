@@ -89,8 +89,13 @@ def tables(groups: Groups) -> Iterator[Table]:
         cells |= {"p50 / fastest other": against_fastest(target, groups[group])} if len(groups[group]) > 1 else {}
         return cells | {name: throughput(own, count) for name, count in RATES.items()}
 
+    def stage(group: Group, target: str, time: Callable[[Reply], float], share: float = 0.5) -> Estimate | None:
+        """Blank if no target ever got there, as with a tool's name in a workload without tools."""
+        is_reached = any(time(each.reply) < math.inf for own in groups[group].values() for each in own)
+        return milliseconds(groups[group][target], time, share) if is_reached else None
+
     def stages(group: Group, target: str) -> dict[str, Cell]:
-        return {name: milliseconds(groups[group][target], time) for name, time in TIMES.items()}
+        return {name: stage(group, target, time) for name, time in TIMES.items()}
 
     def outcomes(group: Group, target: str) -> dict[str, Cell]:
         counts = Counter(sample.reply.outcome for sample in groups[group][target])
@@ -105,7 +110,7 @@ def tables(groups: Groups) -> Iterator[Table]:
 
     def times(group: Group, target: str) -> dict[str, Cell]:
         return {
-            f"{name} {label}": milliseconds(groups[group][target], time, share)
+            f"{name} {label}": stage(group, target, time, share)
             for name, time in list(TIMES.items())[:-1]
             for label, share in PERCENTILES.items()
         }

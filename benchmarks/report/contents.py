@@ -69,7 +69,8 @@ class Report:
 def spell(cell: Cell) -> tuple[str, str]:
     """A cell's text, and that of its interval."""
     if isinstance(cell, Estimate):
-        return number(cell.value), f"{number(cell.low)}–{number(cell.high)}" if math.isfinite(cell.value) else ""
+        says_something = math.isfinite(cell.value) and (cell.low > 0 or cell.high < math.inf)
+        return number(cell.value), f"{number(cell.low)} to {number(cell.high)}" if says_something else ""
     return "" if cell is None else cell if isinstance(cell, str) else number(cell), ""
 
 

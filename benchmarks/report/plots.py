@@ -70,6 +70,6 @@ def drawable(estimates: list[Estimate]) -> tuple[list[float], list[list[float]]]
     def finite(value: float) -> float:
         return max(value, 0) if math.isfinite(value) else 0
 
-    below = [finite(each.value - each.low) for each in estimates]
+    below = [finite(each.value - each.low) if each.high < math.inf else 0 for each in estimates]
     above = [finite(each.high - each.value) for each in estimates]
     return [finite(each.value) for each in estimates], [below, above]

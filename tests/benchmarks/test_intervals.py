@@ -18,6 +18,7 @@ def test_a_percentiles_interval_covers_it(count, share):
 def test_too_few_values_give_no_upper_bound():
     assert percentile(list(range(1, 101)), 0.5) == (50, 40, 61)  # The textbook ranks.
     assert percentile(list(range(1, 101)), 0.99) == (99, 97, math.inf)
+    assert bootstrap(lambda row: row[0].mean(), [(1,), (3,)]) == (2, -math.inf, math.inf)
 
 
 def test_wilsons_interval():
