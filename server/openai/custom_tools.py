@@ -32,11 +32,16 @@ class Grammar(Fields):
         escaped = re.sub(r"\\.|/", lambda found: r"\/" if found[0] == "/" else found[0], self.definition)
         return f"start: /{escaped}/"
 
+    def in_words(self) -> str:
+        if self.syntax == "lark":
+            return "Text that follows the Lark grammar in x-lark."
+        return f"Text that matches the regular expression {self.definition}"
+
 
 def custom_tool(name: str, description: str, grammar: Grammar | None) -> Tool:
     text = {"type": "string", "description": "The tool's whole input, as raw text."}
     if grammar:
-        text |= {"description": "Raw text that follows the Lark grammar in x-lark.", "x-lark": grammar.as_lark()}
+        text |= {"description": grammar.in_words(), "x-lark": grammar.as_lark()}
     schema = {"type": "object", "properties": {"input": text}, "required": ["input"], "additionalProperties": False}
     return Tool(name, description, schema)
 

@@ -6,6 +6,8 @@ import pytest
 from responding import GET_WEATHER, SET_LAMP, grammar_tool, result_of, said, whole
 from serving import WEATHER, serving
 
+pytestmark = pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")  # as the SDK calls Completions
+
 QUESTION = "What is the weather in Oslo?"
 SUM = """\
 start: NUMBER (" + " NUMBER)~1..3
