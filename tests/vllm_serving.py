@@ -14,15 +14,16 @@ from strictcall.models.model import Model
 from strictcall.models.settings import ModelSettings
 
 ENVIRONMENT = {
-    "VLLM_CPU_KVCACHE_SPACE": "1",
     "VLLM_CPU_OMP_THREADS_BIND": "nobind",
+    "VLLM_CPU_SIM_MULTI_NUMA": "0",  # Set to anything, it lets data-parallel workers share a NUMA node.
     "OMP_NUM_THREADS": "1",
+    "STRICTCALL_STORE": "off",
     "TORCHDYNAMO_DISABLE": "1",  # vLLM would compile parts of its sampler, for longer than the tests take.
 }
 BLOCK = 32
 FLAGS = shlex.split(
     f"--dtype float32 --enforce-eager --max-model-len 4096 --max-num-seqs 8 --max-num-batched-tokens 1024 "
-    f"--block-size {BLOCK} {os.environ.get('TEST_VLLM_FLAGS', '')}"
+    f"--block-size {BLOCK} --kv-cache-memory-bytes 512M {os.environ.get('TEST_VLLM_FLAGS', '')}"
 )
 
 # Grammars that `create_scheduler` treats specially. A report comes back as the message of an error.

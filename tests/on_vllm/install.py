@@ -15,9 +15,16 @@ SITE = Path(sysconfig.get_path("purelib"))
 PINNED = Path(sys.prefix, "pinned")
 
 # The wheel is built for CUDA. These edits give it the model runner that it has for other CPUs, and async scheduling.
+# With TRITON_INTERPRET set it has the GPU's model runner instead, whose kernels Triton then runs, slowly, on NumPy.
+INTERPRETS = '("TRITON_INTERPRET" in os.environ)'
 EDITS = [
     ("platforms/cpu.py", "== CpuArchEnum.X86 and not HAS_TRITON:", "is None:"),
-    ("platforms/cpu.py", "return not HAS_TRITON and cls.get_cpu_architecture() != CpuArchEnum.X86", "return True"),
+    (
+        "platforms/cpu.py",
+        "return not HAS_TRITON and cls.get_cpu_architecture() != CpuArchEnum.X86",
+        f"return not {INTERPRETS}",
+    ),
+    ("triton_utils/importing.py", "\nif not HAS_TRITON:", f"\nif not (HAS_TRITON := {INTERPRETS}):"),
     ("platforms/cpu.py", "scheduler_config.async_scheduling = False", "pass"),
     ("v1/sample/ops/topk_topp_sampler.py", "return apply_top_k_top_p_cpu(logits, k, p)", "pass"),
 ]

@@ -1,6 +1,17 @@
-"""What the pinned vLLM's CPU model runner needs and the older CPU wheel lacks. No drafts: that runner takes none."""
+"""What the pinned vLLM's model runners need on a CPU, and the older CPU wheel lacks. The CPU's takes no drafts."""
 
+import os
+
+import numpy as np
 import torch
+
+if "TRITON_INTERPRET" in os.environ:
+    from triton.runtime.interpreter import InterpreterBuilder, TensorHandle
+
+    # The interpreter's own would spread a comparison's result out as integers, which no mask may be.
+    InterpreterBuilder.create_splat = lambda _, block, value: TensorHandle(
+        np.full(block.shape, value.data.flat[0]), value.dtype.scalar
+    )
 
 
 def _spans(slots, starts):

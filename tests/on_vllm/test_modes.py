@@ -32,7 +32,8 @@ def poems(model):
 
 @pytest.fixture(scope="module")
 def expected():
-    with closing(Model.load(SMOLLM2, ModelSettings(engine="embedded", forced_runs="off"))) as model:
+    plain = ModelSettings(engine="embedded", dtype="float32", forced_runs="off", guesses="off")
+    with closing(Model.load(SMOLLM2, plain)) as model:
         results = poems(model)
     assert len(set(map(tokens_of, results))) > 1
     return results
@@ -46,7 +47,14 @@ def has_forced_runs(results):
     return all(len(runs) < 0.7 * len(tokens_of(runs)) for runs in results)
 
 
-def test_preemption_and_chunks(expected):
+@pytest.fixture
+def gpu_runner(monkeypatch):
+    """The pinned version then uses the model runner that it has for GPUs. See `install.py`."""
+    if IS_PINNED:
+        monkeypatch.setenv("TRITON_INTERPRET", "1")
+
+
+def test_preemption_and_chunks(expected, gpu_runner):
     small = ["--num-gpu-blocks-override=7", "--max-model-len=160", "--max-num-batched-tokens=16"]
     with on_vllm(SMOLLM2, *small, "--no-enable-prefix-caching") as model:
         results = poems(model)
@@ -54,8 +62,7 @@ def test_preemption_and_chunks(expected):
     assert same_tokens(results, expected) and has_forced_runs(results)
 
 
-@pytest.mark.skipif(IS_PINNED, reason="its CPU model runner takes no drafts")
-def test_speculative_decoding(expected):
+def test_speculative_decoding(expected, gpu_runner):
     drafts = '{"method": "ngram", "num_speculative_tokens": 4, "prompt_lookup_min": 1, "prompt_lookup_max": 3}'
     with on_vllm(SMOLLM2, "--speculative-config", drafts) as model:
         assert same_tokens(poems(model), expected)

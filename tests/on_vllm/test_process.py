@@ -33,17 +33,17 @@ def serve(log, *flags, **environment):
             server.wait(60)
 
 
-def client_of(server, log):
+def client_of(log, *processes):
     deadline = time.monotonic() + 600
     while not (url := re.search(r"Serving .* at (\S+)/v1", log.read_text())):
-        assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+        assert all(each.poll() is None for each in processes) and time.monotonic() < deadline, log.read_text()
         time.sleep(0.5)
     return httpx.Client(base_url=url[1], timeout=120, trust_env=False)
 
 
 def test_the_server_ends_with_its_engine(tmp_path):
     log = tmp_path / "log"
-    with serve(log, "--served-model-name", "mine") as server, client_of(server, log) as client:
+    with serve(log, "--served-model-name", "mine") as server, client_of(log, server) as client:
         assert client.get("/v1/models").json()["data"][0]["id"] == "mine"
         family = server.children(recursive=True)
         endless = CHAT | {"stream": True, "ignore_eos": True, "max_tokens": 4000}
@@ -67,7 +67,7 @@ def test_a_headless_node_obeys_the_grammar_and_both_end_when_told(tmp_path):
     with (
         serve(log, *both, "--data-parallel-size-local=0", **network) as head,
         serve(tmp_path / "node", *both, "--data-parallel-size-local=2", "--headless", **network) as node,
-        client_of(head, log) as client,
+        client_of(log, head, node) as client,
     ):
         reply = client.post("/v1/chat/completions", json=CHAT | {"n": 4, "response_format": CALM}).json()
         assert [json.loads(choice["message"]["content"]) for choice in reply["choices"]] == [{"mood": "calm"}] * 4
