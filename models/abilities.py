@@ -11,6 +11,7 @@ class Abilities:
     system: bool = False
     late_system: bool = False
     repeated_roles: bool = False
+    empty_turns: bool = False
     tool_results: bool = False
     calls: CallStyle | None = None
     reasoning: bool = False
@@ -38,6 +39,7 @@ def probe_abilities(
         system=template.prints([system, QUESTION, ANSWER]),
         late_system=template.prints([system, QUESTION, ANSWER, late, again]),
         repeated_roles=template.prints([QUESTION, again]),
+        empty_turns=template.prints([QUESTION, ANSWER | {"content": ""}, again]),
         tool_results=template.prints([QUESTION, asked, result]),
         calls=calls,
         reasoning=prints_reasoning or bool(cuts_reasoning),

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cache
 from string import ascii_letters, digits
 
 from strictcall.grammars import (
@@ -34,19 +35,18 @@ _SLOTS = {
 }
 
 
-def arguments_schema(tool: Tool, encoding: Encoding | None = None, any_spacing: bool = False) -> Schema:
-    options = replace(
-        PLAIN,
-        spacing="flexible" if any_spacing else "spaced",
-        object_only=True,
-        declared_keys_only=True,
-        ordered_keys=tool.strict and not isinstance(encoding, BareLiterals),  # Those models learnt to sort keys.
-        encoding=encoding,
-    )
-    return Schema.of(tool.schema, options, TOOL + tool.name)
+def arguments_schema(tool: Tool, encoding: Encoding | None = None) -> Schema:
+    return Schema.of(tool.schema, _options(tool.strict, encoding), TOOL + tool.name)
 
 
-@dataclass(frozen=True)
+@cache
+def _options(strict: bool, encoding: Encoding | None) -> SchemaOptions:
+    ordered = strict and not isinstance(encoding, BareLiterals)  # Those models learnt to sort keys.
+    exact = replace(PLAIN, spacing="spaced", object_only=True, declared_keys_only=True)
+    return replace(exact, ordered_keys=ordered, encoding=encoding)
+
+
+@dataclass(frozen=True, eq=False)
 class CallGrammar:
     family: Family
     controls: Controls
@@ -61,7 +61,7 @@ class CallGrammar:
     def closer(self) -> Description:
         return choice(map(self.literal, self.family.close))
 
-    def calls(self, tools: list[Tool], parallel: bool, markers: tuple[str, ...]) -> Description:
+    def calls(self, tools: tuple[Schema, ...], parallel: bool, markers: tuple[str, ...]) -> Description:
         """What stands between the opener and the closer."""
         family, call = self.family, Capture(CALL, self._call(tools))
         if family.single or not parallel:
@@ -83,7 +83,7 @@ class CallGrammar:
         token = self.controls.ids.get(piece)
         return Text(piece) if token is None or token in self.stop_tokens else Token(token)
 
-    def _call(self, tools: list[Tool]) -> Description:
+    def _call(self, tools: tuple[Schema, ...]) -> Description:
         tails: dict[tuple[str, str, bool], list[str]] = defaultdict(list)  # So that they share the arguments.
         for parts in filter(None, map(CALL_PARTS.fullmatch, self.family.call)):
             tails[parts["head"], parts["middle"], bool(parts["loose"])].append(parts["tail"])
@@ -94,10 +94,11 @@ class CallGrammar:
             for (head, middle, loose), ends in tails.items()
         )
 
-    def _named(self, tools: list[Tool], middle: Description, any_spacing: bool) -> Description:
-        def named(tool: Tool) -> Description:
-            arguments = arguments_schema(tool, self.family.encoding, any_spacing)
-            return sequence(Text(self.family.spell_name(tool.name)), middle, Capture(TOOL + tool.name, arguments))
+    def _named(self, tools: tuple[Schema, ...], middle: Description, any_spacing: bool) -> Description:
+        def named(tool: Schema) -> Description:
+            name = self.family.spell_name(tool.label.removeprefix(TOOL))
+            arguments = replace(tool, options=replace(tool.options, spacing="flexible")) if any_spacing else tool
+            return sequence(Text(name), middle, Capture(tool.label, arguments))
 
         return choice(map(named, tools))
 

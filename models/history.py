@@ -32,9 +32,8 @@ class HistoryWriter:
         self, system: str | None, messages: Sequence[Message], thinking: Thinking | None, render: Callable[[Chat], str]
     ) -> str:
         """The prompt. `system` is already quoted. Raises `TemplateError` rather than lose anything."""
-        chat: Chat = (
-            [] if system is None else [{"role": "system" if self.abilities.system else "user", "content": system}]
-        )
+        role = "system" if self.abilities.system else "user"
+        chat: Chat = [] if system is None else [{"role": role, "content": system}]
         numbers = count()
         for exchange in exchanges_of(messages, one_call_each=self.family.single):
             chat += self._write_exchange(exchange, thinking, numbers)
@@ -45,6 +44,8 @@ class HistoryWriter:
         message = exchange.message
         if message.role == "tool":
             return [self._write_result(message, None)]
+        if message == Message("assistant") and not self.abilities.empty_turns:
+            return []
         if message.role == "system" and not self.abilities.late_system:
             return [{"role": "user", "content": f"System message: {self.quote(message.content)}"}]
         calls = [PastCall(self.quote(c.name), self._arguments(c.arguments), next(numbers)) for c in message.calls]
@@ -100,7 +101,10 @@ def _completed(text: str, chat: Chat) -> str:
         if real is not None:
             pieces += [text[copied:found], real]
             copied = position
-    return "".join(pieces) + text[copied:]
+    text = "".join(pieces) + text[copied:]
+    if pieces and _STAND_IN in text:
+        raise TemplateError("it prints a call twice")
+    return text
 
 
 def _alternating(chat: Chat) -> Chat:

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from weakref import WeakSet
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from strictcall.grammars import Compiler, Grammar, SchemaError, Vocabulary
+from strictcall.grammars import Compiler, Description, Grammar, SchemaError, Vocabulary
 from strictcall.models.call_grammar import TOOL, CallGrammar
 from strictcall.models.checks import FinalCheck
 from strictcall.models.conversation import Conversation, Sampling, Tool
@@ -43,11 +43,12 @@ class Model:
 
         self._prompter, self._vocabulary, self.compiler = prompter, vocabulary, compiler
         self._call_grammar = CallGrammar(prompter.row, prompter.controls, vocabulary.stop_tokens)
-        opening = prompter.row.open[0] + prompter.row.call[0]
+        opening = (prompter.row.open[0] + prompter.row.call[0]).removeprefix(prompter.row.before_answer)
         self._call_opener = None if opening.startswith("{") else prompter.controls.encode(opening)[0]
         """The first token of a call, unless a structured reply begins with it too."""
 
-        self._vetted: WeakSet[Grammar] = WeakSet()
+        self._grammars: WeakValueDictionary[TurnGrammar, Grammar] = WeakValueDictionary()  # The compiler evicts them.
+        self._descriptions: WeakKeyDictionary[Grammar, Description] = WeakKeyDictionary()
         self._control_texts = {token: text.encode() for text, token in prompter.controls.ids.items()}
 
     @classmethod
@@ -71,14 +72,9 @@ class Model:
         if conversation.response_format is not None:
             schemas[REPLY] = conversation.response_format.schema
         check = FinalCheck(schemas, self._count_failed_check)
-        turn_grammar = TurnGrammar(self._call_grammar, conversation, tools)
         try:
-            description = turn_grammar.whole(prompt)
-            grammar = self.compiler.compile(description)
-            if grammar not in self._vetted:
-                check.vet()
-                grammar.reader()  # The first one builds its tables, which should not happen on the event loop.
-                self._vetted.add(grammar)
+            wanted = TurnGrammar.of(self._call_grammar, conversation, tools, prompt)
+            description, grammar = self._compile(wanted, check)
         except SchemaError as error:
             raise _blame(error, conversation) from error
 
@@ -88,8 +84,8 @@ class Model:
         if prompt.thinking is None or conversation.thinking_budget is None:
             return turn
         closer = self._prompter.controls.encode(prompt.thinking.pad + prompt.thinking.close + prompt.thinking.gap)
-        answer = turn_grammar.after_reasoning(prompt.thinking)
-        limit = ThinkingLimit(conversation.thinking_budget, tuple(closer), answer, self.compiler.compile(answer).reader)
+        description, grammar = self._compile(replace(wanted, thinking=None, thinking_is_open=False), check)
+        limit = ThinkingLimit(conversation.thinking_budget, tuple(closer), description, grammar.reader)
         return replace(turn, thinking_limit=limit)
 
     def prepare_text(self, prompt: str | Sequence[int], sampling: Sampling, salt: str = "") -> Turn:
@@ -122,6 +118,15 @@ class Model:
         if tools and self.family is None:
             raise BadRequest(UNKNOWN_FAMILY, "tools")
         return tools
+
+    def _compile(self, wanted: TurnGrammar, check: FinalCheck) -> tuple[Description, Grammar]:
+        if (grammar := self._grammars.get(wanted)) is None:
+            grammar = self.compiler.compile(description := wanted.describe())
+            check.vet()
+            grammar.reader()  # The first one builds its tables, which should not happen on the event loop.
+            self._descriptions[grammar] = description
+            self._grammars[wanted] = grammar
+        return self._descriptions[grammar], grammar
 
     def _fit(self, sampling: Sampling, prompt: tuple[int, ...]) -> Sampling:
         """Checked, and with a `max_tokens` that the context has room for."""

@@ -27,6 +27,7 @@ To call a tool, write its name and its arguments in exactly this format:
 {{ example }}
 If no tool is needed, answer in plain text."""
 
+_dumps = json.JSONEncoder(ensure_ascii=False).encode
 _NO_ARGUMENTS = {"type": "object", "properties": {}, "required": []}
 # A template that lists tools in a notation of its own shows these without naming them, or has no need of them.
 _LAYOUT = {"properties", "items", "description", "enum", "default"}
@@ -40,9 +41,8 @@ class ToolListing:
         text = template.probe([QUESTION], [probed])
         self._lists_tools = is_native and "probe_one" in text
         self._is_verbatim = is_native and _shows_verbatim(text, [probed])
-        self._verdict = cached(LRUCache(8192), key=lambda schema: sha256(ascii(schema).encode()).digest(), lock=Lock())(
-            self._judge
-        )
+        self._usual_words = _words(self._listed(_NO_ARGUMENTS))
+        self._verdict = cached(LRUCache(8192), _digest, Lock())(self._judge)
 
     def by_template(self, render: Callable[[Chat], str], tools: Chat) -> str | None:
         """The prompt with the template's own list of tools. None if it cannot be made to show them all."""
@@ -68,17 +68,21 @@ class ToolListing:
         """Where the template would leave out part of a schema, all of it joins the description."""
         function = {"description": ""} | tool["function"]
         if (verdict := self._verdict(schema := function["parameters"])) != "whole":
-            note = f"JSON Schema of the arguments: {json.dumps(schema, ensure_ascii=False)}"
+            note = f"JSON Schema of the arguments: {_dumps(schema)}"
             function["description"] = paragraphs(function["description"], note)
         return _with(tool, **function | ({"parameters": _NO_ARGUMENTS} if verdict == "breaks" else {}))
 
     def _judge(self, schema: Any) -> Literal["whole", "part", "breaks"]:
-        text, bare = (
-            self._template.probe([QUESTION], [_with(TOOLS[0], parameters=s)]) for s in (schema, _NO_ARGUMENTS)
-        )
-        if not text:
+        if not (text := self._listed(schema)):
             return "breaks"
-        return "whole" if _words(" ".join(_facts(schema))) <= _words(text) - _words(bare) else "part"
+        return "whole" if _words(" ".join(_facts(schema))) <= _words(text) - self._usual_words else "part"
+
+    def _listed(self, schema: Any) -> str:
+        return self._template.probe([QUESTION], [_with(TOOLS[0], parameters=schema)])
+
+
+def _digest(schema: Any) -> bytes:
+    return sha256(ascii(schema).encode()).digest()
 
 
 def _with(tool: dict[str, Any], **changes: Any) -> dict[str, Any]:
@@ -109,11 +113,10 @@ def _words(text: str) -> Counter[str]:
 def _shows_verbatim(text: str, tools: Chat) -> bool:
     """Whether each schema is printed as JSON or as Python, in any spacing."""
     schemas = [tool["function"]["parameters"] for tool in tools]
-    spellings = (lambda schema: json.dumps(schema, ensure_ascii=False), str)
-    if _in_order(text, list(map(spellings[0], schemas))):  # The usual case, and much the quickest.
+    if _in_order(text, list(map(_dumps, schemas))):  # The usual case, and much the quickest.
         return True
     text = "".join(text.split())
-    return any(_in_order(text, ["".join(spell(schema).split()) for schema in schemas]) for spell in spellings)
+    return any(_in_order(text, ["".join(spell(schema).split()) for schema in schemas]) for spell in (_dumps, str))
 
 
 def _in_order(text: str, pieces: list[str]) -> bool:

@@ -1,9 +1,10 @@
 """The grammar of a whole turn: reasoning, then content or calls. Its captures are what the parser reads."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 from strictcall.grammars import Capture, Choice, Description, FreeText, Repeat, Schema, Text
-from strictcall.models.call_grammar import PLAIN, CallGrammar, optional, sequence
+from strictcall.models.call_grammar import PLAIN, CallGrammar, arguments_schema, optional, sequence
 from strictcall.models.conversation import Conversation, ResponseFormat, Tool
 from strictcall.models.errors import BadRequest
 from strictcall.models.families import Thinking
@@ -40,49 +41,65 @@ def callable_tools(conversation: Conversation) -> list[Tool]:
 
 @dataclass(frozen=True)
 class TurnGrammar:
-    """For one conversation, of whose tools `tools` may be called."""
+    """All that a turn's grammar depends on. It is much quicker to hash than the description that it gives."""
 
     parts: CallGrammar
-    conversation: Conversation
-    tools: list[Tool]
+    tools: tuple[Schema, ...]
+    """The arguments of those that may be called."""
 
-    def whole(self, prompt: Prompt) -> Description:
-        if (thinking := prompt.thinking) is None:
-            return self._answer(self._markers)
+    has_tools: bool
+    is_required: bool
+    parallel: bool
+    reply: Schema | None
+    longest_thought: int | None
+    thinking: Thinking | None
+    thinking_is_open: bool
+
+    @classmethod
+    def of(cls, parts: CallGrammar, conversation: Conversation, tools: list[Tool], prompt: Prompt) -> Self:
+        choice, reply = conversation.tool_choice, conversation.response_format
+        return cls(
+            parts,
+            tools=tuple(arguments_schema(tool, parts.family.encoding) for tool in tools),
+            has_tools=bool(conversation.tools),
+            is_required=choice.mode == "required",
+            parallel=choice.parallel,
+            reply=reply_schema(reply) if reply else None,
+            longest_thought=conversation.thinking_budget if conversation.thinking and parts.family.has_thought else 0,
+            thinking=prompt.thinking,
+            thinking_is_open=prompt.thinking_is_open,
+        )
+
+    def describe(self) -> Description:
+        # With no tools in play, call markup is just text that a user may ask about.
+        markers = self.parts.family.markers if self.has_tools else ()
+        if (thinking := self.thinking) is None:
+            return self._answer(markers)
+
         # A call inside reasoning would be lost, so the model must close its reasoning before it can write one.
-        text = Capture(REASONING, FreeText((thinking.close, *self._markers)))
+        text = Capture(REASONING, FreeText((thinking.close, *markers)))
         reasoning = sequence(text, self.parts.literal(thinking.close + thinking.gap))
-        if not prompt.thinking_is_open:
+        if not self.thinking_is_open:
             reasoning = optional(sequence(self.parts.literal(thinking.open), reasoning))
-        return sequence(reasoning, self.after_reasoning(thinking))
-
-    def after_reasoning(self, thinking: Thinking) -> Description:
-        return self._answer((*self._markers, thinking.open.strip(), thinking.close))
-
-    @property
-    def _markers(self) -> tuple[str, ...]:
-        """With no tools in play, call markup is just text that a user may ask about."""
-        return self.parts.family.markers if self.conversation.tools else ()
+        return sequence(reasoning, self._answer((*markers, thinking.open.strip(), thinking.close)))
 
     def _answer(self, markers: tuple[str, ...]) -> Description:
-        family, literal, reply = self.parts.family, self.parts.literal, self.conversation.response_format
-        like_a_call = rf"^\s*(?:{family.start})" if family.start and self.conversation.tools else ""
-        content = Capture(REPLY, reply_schema(reply)) if reply else Capture(CONTENT, FreeText(markers, like_a_call))
+        parts, family, literal = self.parts, self.parts.family, self.parts.literal
+        like_a_call = rf"^\s*(?:{family.start})" if family.start and self.has_tools else ""
+        content = Capture(REPLY, self.reply) if self.reply else Capture(CONTENT, FreeText(markers, like_a_call))
         answer = sequence(literal(family.before_answer), content)
         if not self.tools:
             return answer
 
-        calls = self.parts.calls(self.tools, self.conversation.tool_choice.parallel, markers)
-        is_required = self.conversation.tool_choice.mode == "required"
-        if is_required or reply:
-            longest_thought = self.conversation.thinking_budget if self.conversation.thinking else 0
-            calls = sequence(self.parts.opener(longest_thought), calls, self.parts.closer())
-            return calls if is_required else Choice((calls, answer))
+        calls = parts.calls(self.tools, self.parallel, markers)
+        if self.is_required or self.reply:
+            calls = sequence(parts.opener(self.longest_thought), calls, parts.closer())
+            return calls if self.is_required else Choice((calls, answer))
 
-        calls = sequence(optional(calls) if family.may_be_empty else calls, self.parts.closer())
+        calls = sequence(optional(calls) if family.may_be_empty else calls, parts.closer())
         if family.start:
-            return Choice((sequence(_BLANKS, self.parts.opener(), calls), answer))
+            return Choice((sequence(_BLANKS, parts.opener(), calls), answer))
         if family.before_preamble == family.before_answer and not family.after_preamble.strip():
-            return sequence(answer, optional(sequence(self.parts.opener(after_text=True), calls)))
+            return sequence(answer, optional(sequence(parts.opener(after_text=True), calls)))
         preamble = sequence(literal(family.before_preamble), content, literal(family.after_preamble))
-        return Choice((sequence(optional(preamble), self.parts.opener(), calls), answer))
+        return Choice((sequence(optional(preamble), parts.opener(), calls), answer))

@@ -2,6 +2,7 @@
 
 import json
 import re
+import struct
 import subprocess
 import sys
 import tarfile
@@ -97,18 +98,28 @@ def _deepseek(config):
     return Tokenizer.from_str(text), "<｜begin▁of▁sentence｜>", "<｜end▁of▁sentence｜>"
 
 
-def _gemma(config):
-    from gguf import GGUFReader, TokenType
+def _gguf_array(data, key):
+    """Strings, or else integers of four bytes. The gguf library takes half a minute over a vocabulary this large."""
+    at = data.index(key.encode()) + len(key)
+    _, kind, count = struct.unpack_from("<IIQ", data, at)
+    at += 16
+    if kind != 8:
+        return struct.unpack_from(f"<{count}i", data, at)
+    texts = []
+    for _ in range(count):
+        start, at = at + 8, at + 8 + int.from_bytes(data[at : at + 8], "little")
+        texts.append(data[start:at].decode())
+    return texts
 
-    reader = GGUFReader(llama_cpp_files(config) / "ggml-vocab-gemma-4.gguf")
-    tokens, merges, kinds = (
-        reader.fields[f"tokenizer.ggml.{n}"].contents() for n in ("tokens", "merges", "token_type")
-    )
+
+def _gemma(config):
+    data = (llama_cpp_files(config) / "ggml-vocab-gemma-4.gguf").read_bytes()
+    tokens, merges, kinds = (_gguf_array(data, f"tokenizer.ggml.{key}") for key in ("tokens", "merges", "token_type"))
     pairs = [(merge[: (at := merge.index(" ", 1))], merge[at + 1 :]) for merge in merges]
     backend = Tokenizer(models.BPE({token: i for i, token in enumerate(tokens)}, pairs, byte_fallback=True))
     backend.normalizer = normalizers.Replace(" ", "▁")
     backend.decoder = decoders.Sequence([decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()])
-    marked = (TokenType.CONTROL, TokenType.USER_DEFINED)
+    marked = (3, 4)  # Control and user-defined tokens.
     backend.add_special_tokens([t for t, kind in zip(tokens, kinds, strict=True) if kind in marked and t[0] == "<"])
     return backend, "<bos>", "<eos>"
 

@@ -114,6 +114,14 @@ def test_an_agents_history_keeps_its_content_and_its_results_in_order(model):
     assert is_wrapped or "<tool_response>" not in text  # The results are in the template's own form.
 
 
+def test_fault_11_turns_may_be_empty_unanswered_or_follow_a_result(model):
+    asked, result = Message("assistant", calls=(Call("get_tide", "{}"),)), Message("tool", "W03")
+    users = [Message("user", f"W0{n}") for n in (0, 1, 2, 4)]
+    messages = (users[0], Message("assistant"), users[1], asked, users[2], asked, result, users[3])
+    text = prompt_text(model, Conversation(messages, HARBOUR_TOOLS))
+    assert [n for n in range(5) if f"W0{n}" not in text] == []
+
+
 def test_the_model_sees_every_keyword(model):
     schema = closed(description={"$ref": "#/$defs/Item"}, b={"anyOf": [STRING, {"multipleOf": 77}]}, c={})
     tool = Tool("shelve", "Shelve it.", schema | {"$defs": {"Item": {"pattern": "^zebra$"}}, "minProperties": 2})

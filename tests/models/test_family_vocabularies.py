@@ -1,17 +1,19 @@
 """Families on their makers' vocabularies, where markers are control tokens, added tokens or a mix."""
 
-import asyncio
 import random
 
+import jsonschema_rs
 import pytest
 from matching import walk
 from native import HARBOUR_TOOLS, LOG, TIDE, values
 from scripted import GRANITE, scripted_model
-from turns import answer, asking, fold
+from turns import answer, asking, closed
 
-from strictcall.models.conversation import Sampling, ToolChoice
+from strictcall.models.conversation import Sampling, Tool, ToolChoice
 from strictcall.models.families import PastCall
 from strictcall.models.settings import ModelSettings
+
+SHORT = Tool("f", schema=closed(a={"type": "string", "maxLength": 4}, b={"enum": [None, "霧", [1, {"c": "d"}]]}))
 
 
 @pytest.mark.parametrize(
@@ -38,11 +40,9 @@ def test_calls_on_a_real_vocabulary(all_templates, folder_of, kind, template, fa
     model.engine.scripts = [[*script, controls.ids[stop], RuntimeError("the stop token did not end the turn")]]
     assert values(answer(model, asking("Go.", *HARBOUR_TOOLS))) == calls
 
-    conversation = asking("Go.", *HARBOUR_TOOLS, tool_choice=ToolChoice("required", parallel=False))
-    turn, rng, finished = model.prepare(conversation, Sampling()), random.Random(0), 0
-    for _ in range(4):
-        steps = walk(model.compiler.compile(turn.job.grammar).matcher(), rng, vocabulary, steps=60)
-        model.engine.scripts = [script := [token for _, token in steps]]
-        reply = asyncio.run(fold(model.prepare(conversation, Sampling(max_tokens=len(script))).stream()))
-        finished += len(reply.calls)  # The final check has passed each.
-    assert finished
+    conversation = asking("Go.", SHORT, tool_choice=ToolChoice("required", parallel=False))
+    grammar, rng = model.compiler.compile(model.prepare(conversation, Sampling()).job.grammar), random.Random(0)
+    for _ in range(2):
+        model.engine.scripts = [[token for _, token in walk(grammar.matcher(), rng, vocabulary)]]
+        ((_, arguments),) = values(answer(model, conversation))
+        assert jsonschema_rs.is_valid(SHORT.schema, arguments)

@@ -3,11 +3,14 @@
 import pytest
 from native import HARBOUR_TOOLS, TIDE, forced, values
 from scripted import scripted_model
-from turns import Reply, answer, asking
+from tokenizing import SMOLLM2, load_tokenizer
+from turns import LAMP, Reply, answer, asking
 
 from strictcall.models.conversation import Call, Conversation, Message, Sampling, ToolChoice
 from strictcall.models.errors import GenerationError
 from strictcall.models.families import FAMILIES, PastCall
+from strictcall.models.model import Model
+from strictcall.models.prompt import Prompter
 
 REASONERS = [name for name, row in FAMILIES.items() if row.thinking]
 
@@ -122,3 +125,15 @@ def test_a_budget_of_nothing_allows_no_reasoning(native, name):
 def test_a_family_forced_on_another_model_reasons_only_when_asked(folder_of):
     model = forced("kimi-k2", tokenizer=folder_of("tiny-text"))
     assert [state(model, asking(thinking=thinking)) for thinking in (False, True)] == ["closed", "free"]
+
+
+def test_real_weights_stop_at_the_budget_and_then_call(smollm2):
+    template = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+    tokenizer = load_tokenizer(SMOLLM2, template + "<|im_start|>assistant\n<think>\n")
+    parts = smollm2.compiler.vocabulary, smollm2.compiler, smollm2.engine, smollm2.settings
+    model = Model(SMOLLM2, Prompter(tokenizer, SMOLLM2, "qwen3"), *parts)
+    choice = ToolChoice("required", parallel=False)
+    reply = answer(model, asking("Light the hall.", LAMP, tool_choice=choice, thinking=True, thinking_budget=6))
+    assert reply.reasoning
+    assert reply.finish.usage.reasoning_tokens == 6 + len(tokenizer.encode("\n</think>\n\n"))
+    assert ([name for name, _ in reply.calls], reply.reason) == (["set_lamp"], "tool_calls")

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+from dataclasses import replace
 
 import pytest
 from scripted import GRANITE, SMOLLM2, SMOLLM3, scripted_model
@@ -71,6 +72,21 @@ OUTPUTS = {
 def test_faults_8_and_12_the_grammar_enforces_each_choice(choice, reply_format, possible):
     conversation = asking("Go.", LAMP, PING, tool_choice=choice, response_format=reply_format)
     assert [name for name, script in OUTPUTS.items() if can_write(script, conversation)] == possible.split()
+
+
+def test_one_model_keeps_the_grammars_of_different_requests_apart():
+    model = scripted_model(tokenizer=SMOLLM3)
+    choices = [ToolChoice(), REQUIRED, ToolChoice(parallel=False), ToolChoice("none")]
+    requests = [asking("Go.", LAMP, tool_choice=choice) for choice in choices]
+    requests += [
+        asking(),
+        asking(thinking=True),
+        asking(response_format=VERDICT),
+        asking("Go.", replace(LAMP, strict=True)),
+    ]
+    grammars = [model.prepare(request, Sampling()).job.grammar for request in requests * 2]
+    assert len(set(grammars)) == len(requests)
+    assert all(first is again for first, again in zip(grammars, grammars[len(requests) :], strict=False))
 
 
 def test_a_marker_cannot_be_spelled_out_in_content_while_there_are_tools():
