@@ -5,7 +5,8 @@ from numba import njit, prange
 
 from strictcall.models.embedded.avx512.instructions import DOTS, LINE, PANEL, TILE_ROWS, dots, multiply_tile
 
-AHEAD = 4096  # Bytes between what is prefetched and what is read.
+AHEAD = 1024  # Bytes between what is prefetched and what is read.
+LOWEST = -1e30
 LOG2_E = 1.4426950408889634
 
 _inline = njit(inline="always", fastmath=True)
@@ -107,13 +108,15 @@ def _attend_tile(
     rows, width = queries.shape
     length = (place + rows - 1) // groups + 1
     room = -(-length // PANEL) * PANEL
-    scores, weights = np.empty((rows, room), np.float32), np.zeros((rows, room), np.uint16)
+    scores, weights = np.empty((rows, room), np.float32), np.empty((rows, room), np.uint16)
     for token in range(0, room, PANEL):
         panel, into = _address(keys) + 2 * token * width, _address(scores) + 4 * token
         multiply_tile(
             rows, into, 4 * room, _address(queries), 2 * width, panel, 4 * PANEL, width // 2, panel + AHEAD, LINE
         )
-    totals = [_exponentiate(weights[row], scores[row, : (place + row) // groups + 1], scale) for row in range(rows)]
+    for row in range(rows):
+        scores[row, (place + row) // groups + 1 :] = LOWEST
+    totals = [_exponentiate(weights[row], scores[row], scale) for row in range(rows)]
     sums = np.empty((rows, width), np.float32)
     for column in range(0, width, PANEL):
         panel, into = _address(values) + 4 * column, _address(sums) + 4 * column
@@ -128,9 +131,7 @@ def _attend_tile(
 @_helper
 def _exponentiate(weights: np.ndarray, scores: np.ndarray, scale: float) -> np.float32:
     """exp(scale * (score - the highest)) of each, and their total. Unlike `exp`, this compiles to vectors."""
-    highest, total, factor = scores[0], np.float32(0), np.float32(scale * LOG2_E)
-    for at in range(len(scores)):
-        highest = max(highest, scores[at])
+    highest, total, factor = _highest(scores), np.float32(0), np.float32(scale * LOG2_E)
     for at in range(len(scores)):
         power = max((scores[at] - highest) * factor, np.float32(-100))
         whole = np.floor(power)
@@ -143,3 +144,12 @@ def _exponentiate(weights: np.ndarray, scores: np.ndarray, scale: float) -> np.f
         weights[at] = _rounded(weight)
         total += weight
     return total
+
+
+@_helper
+def _highest(scores: np.ndarray) -> np.float32:
+    """Only a maximum of integers compiles to vectors. With the negative ones turned round, floats order as their bits."""
+    bits, best = scores.view(np.int32), np.int32(-(2**31))
+    for at in range(len(bits)):
+        best = max(best, np.int32(bits[at] ^ (bits[at] >> 31 & 0x7FFFFFFF)))
+    return np.int32(best ^ (best >> 31 & 0x7FFFFFFF)).view(np.float32)
