@@ -10,7 +10,6 @@ import threading
 import time
 from collections.abc import AsyncGenerator
 from pathlib import Path
-from typing import Any
 
 from strictcall.benchmarks.latency.workloads import BFCL, CITIES, PEOPLE, RECORDS, load_workload, thirty_tools, tool
 from strictcall.benchmarks.request import Call, Message, PastCall, Request, ask
@@ -20,7 +19,7 @@ from strictcall.models.engine import Job, Run
 from strictcall.models.model import Model
 from strictcall.models.settings import ModelSettings
 from strictcall.server.serve import create_server, listen
-from strictcall.server.settings import Settings
+from strictcall.server.settings import read_settings
 
 
 def count_passes(model: Model, bfcl: Path | None) -> None:
@@ -46,7 +45,7 @@ def time_server(model: Model) -> None:
 
     model.engine.generate = play_back  # type: ignore[method-assign]
     listener = listen("127.0.0.1", 0)
-    server = create_server(model, Settings(model=model.name), None)
+    server = create_server(model, read_settings([model.name]), None)
     threading.Thread(target=server.run, args=([listener],), daemon=True).start()
     client = http.client.HTTPConnection(*listener.getsockname())
     for stream in (False, True):
@@ -113,7 +112,7 @@ if __name__ == "__main__":
     )
     parser.add_argument("--model", default="ibm-granite/granite-4.0-350m")
     parser.add_argument("--bfcl", type=Path, help="BFCL's wheel")
-    options: Any = parser.parse_args()
+    options = parser.parse_args()
     if options.figure == "workloads":
         write_workloads(Path())
     else:

@@ -8,7 +8,7 @@ from strictcall.models.settings import ModelSettings
 
 
 def shortest_run(settings: ModelSettings, device_type: str) -> int | None:
-    """How long a forced run must be to be appended, or None if none is. The gain has been measured only on a CPU."""
+    """For vLLM: how long a forced run must be to be appended, or None. Only on a CPU has a gain been measured."""
     is_on = device_type == "cpu" if settings.forced_runs == "auto" else settings.forced_runs == "on"
     return settings.min_forced_run if is_on else None
 

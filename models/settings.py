@@ -32,7 +32,7 @@ class ModelSettings:
 
     forced_runs: Literal["auto", "on", "off"] = "auto"
     min_forced_run: int = 1
-    """Tokens that the grammar forces are appended without steps of their own. `auto` does that only on a CPU."""
+    """Tokens that the grammar forces are appended without steps of their own. In vLLM, `auto` needs a CPU."""
 
     guesses: Literal["on", "off"] = "on"
     """The embedded engine guesses the next tokens, and checks them in the same pass."""

@@ -94,7 +94,7 @@ class Loading(Section):
     """Prompt tokens in one forward pass. Other streams wait for no more than this."""
 
     forced_runs: Literal["auto", "on", "off"] = ModelSettings.forced_runs
-    """Append the tokens that the grammar forces without steps of their own. auto does so only on a CPU."""
+    """Append the tokens that the grammar forces without steps of their own. In vLLM, auto needs a CPU."""
 
     min_forced_run: PositiveInt = ModelSettings.min_forced_run
     """Fewer forced tokens than this in a row are sampled as usual."""

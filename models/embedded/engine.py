@@ -15,7 +15,7 @@ from strictcall.models.embedded.scheduler import Scheduler
 from strictcall.models.embedded.sequence import Send, Sequence
 from strictcall.models.engine import Job, Run
 from strictcall.models.errors import EngineStopped, GenerationError
-from strictcall.models.lookahead import has_penalties, shortest_run
+from strictcall.models.lookahead import has_penalties
 from strictcall.models.settings import ModelSettings
 
 
@@ -26,7 +26,7 @@ class EmbeddedEngine:
         self.context_length = context_length
         self.scheduler = Scheduler(network, cost, context_length, settings)
         self._network, self._compiler, self._settings = network, compiler, settings
-        self._shortest_run = shortest_run(settings, network.device.type) if network.can_resume else None
+        self._shortest_run = settings.min_forced_run if settings.forced_runs != "off" and network.can_resume else None
         self._odds = Odds()
         self._waiting: deque[Sequence] = deque()
         self._closed = False

@@ -12,7 +12,7 @@ from transformers.cache_utils import DynamicCache, DynamicLayer
 
 from strictcall.models.embedded.attention import TOKENS, Attention, attend, new_memory, whole_blocks
 from strictcall.models.embedded.avx512 import layers as avx512
-from strictcall.models.embedded.layers import Head, PackedLinear
+from strictcall.models.embedded.layers import Head, packed
 from strictcall.models.embedded.network import Feed, Network
 from strictcall.models.embedded.pages import Pages
 from strictcall.models.embedded.plain import PlainNetwork
@@ -63,11 +63,12 @@ class FlatNetwork:
             model.set_submodule(name, nn.Sequential(model.get_submodule(name)))
         try:
             self.forward([Feed([1, 2])])
-            packed = avx512.packer(model) if self._has_avx512 else PackedLinear
+            pack = avx512.packer(model) if self._has_avx512 else packed
         except AttributeError:
-            packed = lambda layer: layer  # noqa: E731
+            pack = None
         for name in names:
-            model.set_submodule(name, packed(model.get_submodule(name)[0]))
+            (layer,) = model.get_submodule(name)
+            model.set_submodule(name, pack(layer) if pack else layer)
         for parameter in model.parameters():  # While one is a view of the checkpoint's file, all of that stays mapped.
             if parameter is not self._head.weight or not self._has_avx512:
                 parameter.data = parameter.data.clone()

@@ -10,6 +10,7 @@ from strictcall.grammars import Compiler
 from strictcall.models.embedded.costs import PassCost
 from strictcall.models.embedded.engine import EmbeddedEngine
 from strictcall.models.embedded.flat import FlatNetwork, best_network
+from strictcall.models.embedded.layers import has_bfloat16
 from strictcall.models.engine import Engine
 from strictcall.models.errors import LoadError, explained
 from strictcall.models.prompt import Prompter
@@ -53,7 +54,7 @@ def _device(settings: ModelSettings) -> torch.device:
 def _best_dtype(source: str, device: torch.device) -> torch.dtype | str:
     """The checkpoint's own, but for a CPU that has no instructions for it: there it is slower than float32."""
     own = AutoConfig.from_pretrained(source, trust_remote_code=False).dtype
-    is_native = own == torch.bfloat16 and torch.cpu.get_capabilities().get("avx512_bf16")
+    is_native = own == torch.bfloat16 and has_bfloat16()
     return "auto" if device.type != "cpu" or is_native else torch.float32
 
 

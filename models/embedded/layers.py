@@ -37,3 +37,14 @@ class PackedLinear(nn.Module):
 
     def forward(self, hidden: Tensor) -> Tensor:
         return torch.ops.mkldnn._linear_pointwise.default(hidden, self._packed, self._bias, "none", [], "")
+
+
+def packed(layer: nn.Linear) -> nn.Module:
+    """Not every build of torch has oneDNN, and it takes half precision only on a CPU that has instructions for it."""
+    is_bfloat16 = layer.weight.dtype == torch.bfloat16 and has_bfloat16()
+    is_usable = torch.backends.mkldnn.is_available() and (layer.weight.dtype == torch.float32 or is_bfloat16)
+    return PackedLinear(layer) if is_usable else layer
+
+
+def has_bfloat16() -> bool:
+    return torch.cpu._is_avx512_bf16_supported()

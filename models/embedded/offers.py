@@ -69,7 +69,7 @@ class Offers:
         """Many tools may have a key of the same name, so look near the rarest of these."""
         prompt = self._prompt
         # With the mark before it, a name is seldom found in a description.
-        names = {way: bytes(text[len(way.piece) - len(way.word) - 1 :]) + way.piece for way in ways}
+        names = {way: bytes(text[-1:]) + way.word if way.piece == way.word else way.word for way in ways}
         anchor = max(prompt.find(min(names.values(), key=lambda name: prompt.count(name) or len(prompt))), 0)
 
         def place(way: Way) -> int:

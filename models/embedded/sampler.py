@@ -35,7 +35,8 @@ class Choice:
     columns: Tensor | None
     """The tokens whose logits are needed, or None for all."""
 
-    may_volunteer: bool = False
+    volunteer: int | None
+    """The job's voluntary token, if it is among those that may come here. It is then left out of `allowed`."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Sampler:
         may_volunteer = self._voluntary is not None and withhold(mask, (self._voluntary,))
         allowed = _listed(mask.tobytes(), self._vocabulary.width, self._device)
         needs_all = may_volunteer or self._sampling.top_logprobs is not None or len(allowed) > FEW_TOKENS
-        return Choice(place, allowed, None if needs_all else allowed, may_volunteer)
+        return Choice(place, allowed, None if needs_all else allowed, self._voluntary if may_volunteer else None)
 
     def draw(self, choice: Choice, logits: Tensor) -> Tensor:
         """The numbers that `read_pick` makes a `Pick` of. `logits` are those of the choice's columns."""
@@ -73,9 +74,9 @@ class Sampler:
             scores = logits + (self._offsets if choice.columns is None else self._offsets[choice.columns])
         masked = scores.index_select(0, choice.allowed) if choice.columns is None else scores
         token = choice.allowed[self._index(masked, f"{choice.place}")]
-        if choice.may_volunteer:
+        if choice.volunteer is not None:
             unmasked = self._index(scores, f"{choice.place} unmasked")
-            token = torch.where(unmasked == self._voluntary, unmasked, token)
+            token = torch.where(unmasked == choice.volunteer, unmasked, token)
         numbers = [token, logits.amax(0, keepdim=True)]
         if (alternatives := self._sampling.top_logprobs) is not None:
             # Under the model alone, so that a token forced by the grammar shows how unwilling the model was.

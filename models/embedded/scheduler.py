@@ -74,10 +74,11 @@ class Scheduler:
             numbers = iter(fetch(draws))
         except Exception as error:
             if len(batch) == 1:
-                return _fail(batch[0][0], error)
-            for each in batch:  # Find whose fault it is.
-                self._run([each])
-            return None
+                _fail(batch[0][0], error)
+            else:
+                for each in batch:  # Find whose fault it is.
+                    self._run([each])
+            return
         for sequence, feed in batch:
             drawn = [next(numbers) for _ in sequence.draft.choices]
             with _isolated(sequence):
@@ -85,7 +86,6 @@ class Scheduler:
                 sequence.accept(feed, list(map(read_pick, drawn)))
                 if was_reading and (self._network.is_flat or sequence.position == len(sequence.job.prompt) - 1):
                     self._keep_prefix(sequence)
-        return None
 
     def _end(self, sequence: Sequence) -> None:
         with _isolated(sequence):

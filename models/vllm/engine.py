@@ -12,9 +12,8 @@ from vllm import AsyncLLMEngine, SamplingParams
 from vllm.inputs import tokens_input
 from vllm.sampling_params import RequestOutputKind
 
-from strictcall.models.engine import Job, Run, Score
+from strictcall.models.engine import LOWEST_LOGPROB, Job, Run, Score
 from strictcall.models.errors import EngineFault, EngineStopped, GenerationError
-from strictcall.models.engine import LOWEST_LOGPROB
 from strictcall.models.vllm.order import DECLINED, KEY, Order
 
 logger = logging.getLogger(__name__)

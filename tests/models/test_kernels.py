@@ -65,7 +65,7 @@ def test_attention_is_right_whatever_was_in_the_memory(heads, groups, width):
         torch.testing.assert_close(result.double(), expected, atol=1e-2, rtol=1e-2)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
 def test_packing_changes_no_logits_but_by_rounding(dtype):
     network = best_network(tiny_model("qwen2", hidden_size=256, initializer_range=0.05).to(dtype))
     before = network.forward([Feed(range(100))])

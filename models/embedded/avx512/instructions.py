@@ -1,4 +1,4 @@
-"""The two inner loops, which Numba cannot write: it has neither bfloat16 nor prefetching. Their arguments are addresses.
+"""The two inner loops, as LLVM code, since Numba has neither bfloat16 nor prefetching.
 
 One instruction multiplies 16 *pairs* of bfloat16 by 16 others, and adds each pair's two products to a float32.
 """
@@ -21,6 +21,7 @@ class _Bfloat(ir.Type):
         return "bfloat"
 
 
+_STRIDED = types.UniTuple(types.int64, 2)
 _INT, _FLOAT = ir.IntType(32), ir.FloatType()
 _SUMS, _WORDS, _PAIRS = ir.VectorType(_FLOAT, 16), ir.VectorType(_INT, 16), ir.VectorType(_Bfloat(), 32)
 
@@ -32,6 +33,10 @@ class _Writer:
     def offset(self, address: Any, index: Any, stride: Any) -> Any:
         index, stride = (address.type(each) if isinstance(each, int) else each for each in (index, stride))
         return self._builder.add(address, self._builder.mul(index, stride))
+
+    def row(self, matrix: Any, index: Any) -> Any:
+        address, stride = matrix
+        return self.offset(address, index, stride)
 
     def new_sums(self) -> Any:
         return cgutils.alloca_once_value(self._builder, _SUMS(None))
@@ -53,10 +58,12 @@ class _Writer:
     def total(self, sums: Any) -> Any:
         return self._call("llvm.vector.reduce.fadd.v16f32", _FLOAT, _FLOAT(0), self._builder.load(sums), fast=True)
 
-    def prefetch(self, address: Any) -> None:
-        """Data, for reading, into the second-level cache. An address that is not ours does no harm."""
-        pointer = self._builder.inttoptr(address, _INT.as_pointer())
-        self._call("llvm.prefetch.p0", ir.VoidType(), pointer, _INT(0), _INT(2), _INT(1))
+    def prefetch(self, ahead: Any, step: Any, count: int) -> None:
+        """`count` places for each step of a loop, into the second-level cache. A stray address does no harm."""
+        for place in range(count):
+            address = self.row(ahead, self.offset(step.type(place), step, count))
+            pointer = self._builder.inttoptr(address, _INT.as_pointer())
+            self._call("llvm.prefetch.p0", ir.VoidType(), pointer, _INT(0), _INT(2), _INT(1))
 
     def _call(self, name: str, result: Any, *arguments: Any, fast: bool = False) -> Any:
         kind = ir.FunctionType(result, [argument.type for argument in arguments])
@@ -64,62 +71,51 @@ class _Writer:
         return self._builder.call(function, arguments, fastmath=("fast",) * fast)
 
 
-@intrinsic
-def multiply_tile(
-    _: Any,
-    rows: Any,
-    out: Any,
-    out_stride: Any,
-    left: Any,
-    left_stride: Any,
-    panel: Any,
-    panel_stride: Any,
-    pairs: Any,
-    ahead: Any,
-    pace: Any,
-) -> Any:
+def _multiply_tile(_: Any, rows: Any, pairs: Any, out: Any, left: Any, panel: Any, ahead: Any) -> Any:
     """out[rows, PANEL] = left[rows, 2 * pairs] @ panel, which is laid out as [pairs, PANEL, 2].
 
-    Meanwhile it prefetches from `ahead`, `pace` bytes for each line of the panel.
+    Each matrix is an address and the bytes from row to row. Meanwhile it prefetches: `ahead` is an address and the
+    bytes to move it by for each line of the panel.
     """
 
     def write(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        rows, out, out_stride, left, left_stride, panel, panel_stride, pairs, ahead, pace = arguments
-        code = _Writer(builder)
+        code, (rows, pairs) = _Writer(builder), arguments[:2]
+        out, left, panel, ahead = (cgutils.unpack_tuple(builder, each) for each in arguments[2:])
         for count in range(1, TILE_ROWS + 1):  # Each number of rows has a loop of its own, with its sums in registers.
             with builder.if_then(builder.icmp_signed("==", rows, rows.type(count))):
                 sums = [[code.new_sums() for _ in range(TILE_VECTORS)] for _ in range(count)]
                 with cgutils.for_range(builder, pairs) as loop:
-                    lines = [code.offset(rows.type(line), loop.index, TILE_VECTORS) for line in range(TILE_VECTORS)]
-                    start = code.offset(panel, loop.index, panel_stride)
+                    start = code.row(panel, loop.index)
                     vectors = [code.load(code.offset(start, line, LINE)) for line in range(TILE_VECTORS)]
-                    for line in lines:
-                        code.prefetch(code.offset(ahead, line, pace))
+                    code.prefetch(ahead, loop.index, TILE_VECTORS)
                     for row in range(count):
-                        pair = code.repeat_pair(code.offset(code.offset(left, row, left_stride), loop.index, 4))
+                        pair = code.repeat_pair(code.offset(code.row(left, row), loop.index, 4))
                         for each, vector in zip(sums[row], vectors, strict=True):
                             code.add_products(each, vector, pair)
                 for row in range(count):
                     for line, each in enumerate(sums[row]):
-                        code.store(code.offset(code.offset(out, row, out_stride), line, LINE), builder.load(each))
+                        code.store(code.offset(code.row(out, row), line, LINE), builder.load(each))
 
-    return types.void(*[types.int64] * 10), write
+    return types.void(types.int64, types.int64, *[_STRIDED] * 4), write
 
 
-@intrinsic
-def dots(_: Any, left: Any, rights: Any, lines: Any, ahead: Any, pace: Any) -> Any:
-    """The products of one row with each of `DOTS` others. It prefetches as `multiply_tile` does."""
+def _dots(_: Any, lines: Any, left: Any, rights: Any, ahead: Any) -> Any:
+    """The products of one row with each of `DOTS` others, all given by their addresses. It prefetches likewise."""
 
     def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        left, rights, lines, ahead, pace = arguments
-        code = _Writer(builder)
+        code, (lines, left) = _Writer(builder), arguments[:2]
+        rights, ahead = (cgutils.unpack_tuple(builder, each) for each in arguments[2:])
         sums = [code.new_sums() for _ in range(DOTS)]
         with cgutils.for_range(builder, lines) as loop:
             vector = code.load(code.offset(left, loop.index, LINE))
-            for row, right in enumerate(cgutils.unpack_tuple(builder, rights)):
-                code.prefetch(code.offset(ahead, code.offset(lines.type(row), loop.index, DOTS), pace))
-                code.add_products(sums[row], vector, code.load(code.offset(right, loop.index, LINE)))
+            code.prefetch(ahead, loop.index, DOTS)
+            for each, right in zip(sums, rights, strict=True):
+                code.add_products(each, vector, code.load(code.offset(right, loop.index, LINE)))
         return context.make_tuple(builder, signature.return_type, [code.total(each) for each in sums])
 
-    address = types.int64
-    return types.UniTuple(types.float32, DOTS)(address, types.UniTuple(address, DOTS), *[address] * 3), write
+    rights = types.UniTuple(types.int64, DOTS)
+    return types.UniTuple(types.float32, DOTS)(types.int64, types.int64, rights, _STRIDED), write
+
+
+multiply_tile: Any = intrinsic(_multiply_tile)
+dots: Any = intrinsic(_dots)

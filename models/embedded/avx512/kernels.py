@@ -8,6 +8,7 @@ from strictcall.models.embedded.avx512.instructions import DOTS, LINE, PANEL, TI
 AHEAD = 1024  # Bytes between what is prefetched and what is read.
 LOWEST = -1e30
 LOG2_E = 1.4426950408889634
+C1, C2, C3 = map(np.float32, (0.69583, 0.22606, 0.07802))  # 2 ** x on [0, 1] to 4 digits; bfloat16 keeps fewer than 3.
 
 _inline = njit(inline="always", fastmath=True)
 _helper = njit(fastmath=True, error_model="numpy")
@@ -33,17 +34,15 @@ def linear(out: np.ndarray, rows: np.ndarray, panels: np.ndarray, bias: np.ndarr
 
 
 @_helper
-def _times_panel(out: np.ndarray, rows: np.ndarray, panel: np.ndarray, bias: np.ndarray, column: int) -> None:
+def _times_panel(out: np.ndarray, rows: np.ndarray, panel: np.ndarray, bias: np.ndarray, column: np.int64) -> None:
     """The panel stays in the cache for all tiles of rows. Each fetches its share of the next panel."""
     sums = np.empty((TILE_ROWS, PANEL), np.float32)
     tiles, start, offsets = -(-len(rows) // TILE_ROWS), _address(panel), bias[column:]
     for tile in range(tiles):
         first, last = tile * len(rows) // tiles, (tile + 1) * len(rows) // tiles
         ahead = start + (AHEAD if tiles == 1 else panel.nbytes + tile * panel.nbytes // tiles)
-        left, pace = _address(rows) + first * rows.strides[0], -(-LINE // tiles)
-        multiply_tile(
-            last - first, _address(sums), 4 * PANEL, left, rows.strides[0], start, 4 * PANEL, len(panel), ahead, pace
-        )
+        into, left = (_address(sums), 4 * PANEL), (_address(rows[first]), rows.strides[0])
+        multiply_tile(last - first, len(panel), into, left, (start, 4 * PANEL), (ahead, -(-LINE // tiles)))
         for row in range(last - first):
             results = out[first + row, column:]
             for at in range(PANEL):
@@ -53,15 +52,16 @@ def _times_panel(out: np.ndarray, rows: np.ndarray, panel: np.ndarray, bias: np.
 @_kernel
 def logits(out: np.ndarray, rows: np.ndarray, weight: np.ndarray, ids: np.ndarray) -> None:
     """out = rows @ weight[ids].T. The weight is not packed, so that it can be the embedding too."""
-    start, stride, last = _address(weight), weight.strides[0], len(ids) - 1
+    start, stride = _address(weight), weight.strides[0]
     for group in prange(-(-len(ids) // DOTS)):
-        at = np.int64(group) * DOTS
-        a, b, c, d = ids[at], ids[min(at + 1, last)], ids[min(at + 2, last)], ids[min(at + 3, last)]
+        at = int(np.int64(group)) * DOTS
+        final = min(at + DOTS, len(ids)) - 1
+        a, b, c, d = ids[at], ids[min(at + 1, final)], ids[min(at + 2, final)], ids[final]
         rights = (start + a * stride, start + b * stride, start + c * stride, start + d * stride)
         for row in range(len(rows)):
             ahead = rights[3] + stride + row * DOTS * stride // len(rows)
-            sums = dots(_address(rows) + row * stride, rights, stride // LINE, ahead, -(-LINE // len(rows)))
-            for each in range(min(DOTS, len(ids) - at)):
+            sums = dots(stride // LINE, _address(rows) + row * stride, rights, (ahead, -(-LINE // len(rows))))
+            for each in range(final + 1 - at):
                 out[row, at + each] = _rounded(sums[each])
 
 
@@ -110,19 +110,16 @@ def _attend_tile(
     room = -(-length // PANEL) * PANEL
     scores, weights = np.empty((rows, room), np.float32), np.empty((rows, room), np.uint16)
     for token in range(0, room, PANEL):
-        panel, into = _address(keys) + 2 * token * width, _address(scores) + 4 * token
-        multiply_tile(
-            rows, into, 4 * room, _address(queries), 2 * width, panel, 4 * PANEL, width // 2, panel + AHEAD, LINE
-        )
+        panel, into = _address(keys[token]), (_address(scores) + 4 * token, 4 * room)
+        multiply_tile(rows, width // 2, into, (_address(queries), 2 * width), (panel, 4 * PANEL), (panel + AHEAD, LINE))
     for row in range(rows):
         scores[row, (place + row) // groups + 1 :] = LOWEST
     totals = [_exponentiate(weights[row], scores[row], scale) for row in range(rows)]
     sums = np.empty((rows, width), np.float32)
     for column in range(0, width, PANEL):
-        panel, into = _address(values) + 4 * column, _address(sums) + 4 * column
-        multiply_tile(
-            rows, into, 4 * width, _address(weights), 2 * room, panel, 4 * width, -(-length // 2), panel + AHEAD, LINE
-        )
+        panel, into = _address(values) + 4 * column, (_address(sums) + 4 * column, 4 * width)
+        left = (_address(weights), 2 * room)
+        multiply_tile(rows, -(-length // 2), into, left, (panel, 4 * width), (panel + AHEAD, LINE))
     for row in range(rows):
         for at in range(width):
             out[row, at] = _rounded(sums[row, at] / totals[row])
@@ -136,10 +133,7 @@ def _exponentiate(weights: np.ndarray, scores: np.ndarray, scale: float) -> np.f
         power = max((scores[at] - highest) * factor, np.float32(-100))
         whole = np.floor(power)
         part = power - whole
-        # 2 ** part to 4 digits, where bfloat16 keeps fewer than 3.
-        fraction = np.float32(1) + part * (
-            np.float32(0.69583) + part * (np.float32(0.22606) + part * np.float32(0.07802))
-        )
+        fraction = np.float32(1) + part * (C1 + part * (C2 + part * C3))
         weight = np.int32(np.float32(fraction).view(np.int32) + np.int32(np.int32(whole) << 23)).view(np.float32)
         weights[at] = _rounded(weight)
         total += weight
@@ -148,7 +142,7 @@ def _exponentiate(weights: np.ndarray, scores: np.ndarray, scale: float) -> np.f
 
 @_helper
 def _highest(scores: np.ndarray) -> np.float32:
-    """Only a maximum of integers compiles to vectors. With the negative ones turned round, floats order as their bits."""
+    """Only a maximum of integers compiles to vectors. Floats order as their bits, if negative ones are flipped."""
     bits, best = scores.view(np.int32), np.int32(-(2**31))
     for at in range(len(bits)):
         best = max(best, np.int32(bits[at] ^ (bits[at] >> 31 & 0x7FFFFFFF)))

@@ -28,18 +28,19 @@ class Arena:
         self._free = self._free[-self._free.ctypes.data % LINE :]
 
     def copy(self, weight: Tensor) -> np.ndarray:
-        array, self._free = np.split(self._free, [weight.nbytes])
-        array = array.view(np.uint16).reshape(weight.shape)
+        taken, self._free = np.split(self._free, [weight.nbytes])
+        array = taken.view(np.uint16).reshape(weight.shape)
         _tensor(array).copy_(weight.detach())
         return array
 
 
 def packer(model: nn.Module) -> Callable[[nn.Linear], nn.Module]:
-    def suits(layer: nn.Module) -> bool:
-        return type(layer) is nn.Linear and layer.out_features % PANEL == 0 and layer.in_features % 2 == 0
-
-    arena = Arena(sum(layer.weight.nbytes for layer in model.modules() if suits(layer)))
-    return lambda layer: Linear(layer, arena) if suits(layer) else layers.PackedLinear(layer)
+    linears = (layer for layer in model.modules() if isinstance(layer, nn.Linear))
+    suited = {
+        id(each): each.weight.nbytes for each in linears if not (each.out_features % PANEL or each.in_features % 2)
+    }
+    arena = Arena(sum(suited.values()))
+    return lambda layer: Linear(layer, arena) if id(layer) in suited else layers.packed(layer)
 
 
 class Linear(nn.Module):
@@ -79,7 +80,7 @@ class Attention(attention.Attention):
         return width % PANEL == 0
 
     def prepare(self, feeds: Sequence[Feed]) -> None:
-        numba.set_num_threads(min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS))  # Each thread has its own.
+        numba.set_num_threads(min(torch.get_num_threads(), numba.get_num_threads()))  # Each thread has its own.
         self._memories = [_array(feed.state) for feed in feeds]
         self._places, first = [], 0
         for feed in feeds:
