@@ -40,7 +40,7 @@ def test_calls_on_a_real_vocabulary(all_templates, folder_of, kind, template, fa
     model.engine.scripts = [[*script, controls.ids[stop], RuntimeError("the stop token did not end the turn")]]
     assert values(answer(model, asking("Go.", *HARBOUR_TOOLS))) == calls
 
-    conversation = asking("Go.", SHORT, tool_choice=ToolChoice("required", parallel=False))
+    conversation = asking("Go.", SHORT, tool_choice=ToolChoice("required", parallel=False), thinking_budget=0)
     grammar, rng = model.compiler.compile(model.prepare(conversation, Sampling()).job.grammar), random.Random(0)
     for _ in range(2):
         model.engine.scripts = [[token for _, token in walk(grammar.matcher(), rng, vocabulary)]]
