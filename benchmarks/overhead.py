@@ -24,7 +24,6 @@ from tempfile import TemporaryDirectory
 from time import perf_counter, process_time, thread_time
 
 import httpx2
-from pydantic import SecretStr
 
 from strictcall.benchmarks.latency.workloads import TEXT, WHOLE, one_of, tool
 from strictcall.benchmarks.reply import Reply
@@ -35,8 +34,7 @@ from strictcall.models.model import Model
 from strictcall.models.prompt import Prompter
 from strictcall.models.settings import ModelSettings
 from strictcall.models.tokenizer import load_tokenizer, new_compiler
-from strictcall.server.serve import create_server, listen
-from strictcall.server.settings import Settings
+from strictcall.server.serve import create_server, listen, read_settings
 from strictcall.server.store.store import Store
 
 TOKENIZER = "ibm-granite/granite-4.0-350m"
@@ -73,7 +71,7 @@ def playing_server() -> Iterator[int]:
     engine = PlayingEngine([*tokenizer.encode(SCRIPT, add_special_tokens=False), tokenizer.eos_token_id])
     model = Model(TOKENIZER, prompter, compiler.vocabulary, compiler, engine, options)
     with TemporaryDirectory() as folder, listen("127.0.0.1", 0) as listener:
-        settings = Settings(model=TOKENIZER, store=SecretStr(f"{folder}/responses.sqlite"))
+        settings = read_settings([TOKENIZER, "--store", f"{folder}/responses.sqlite"])
         server = create_server(model, settings, Store.open(settings))
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()

@@ -82,7 +82,7 @@ class Loading(Section):
     """A torch device. By default the accelerator, if there is one."""
 
     dtype: str | None = ModelSettings.dtype
-    """A torch dtype. By default float32 on a CPU, and the model's own elsewhere."""
+    """A torch dtype. By default the model's own, but float32 on a CPU that has no bfloat16 instructions."""
 
     context_length: PositiveInt | None = ModelSettings.context_length
     """Tokens of prompt and reply together. By default the model's own."""
