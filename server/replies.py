@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from strictcall.models.errors import BadRequest, GenerationError, PromptTooLong
 from strictcall.models.events import Event
@@ -111,7 +111,7 @@ class EventStream(StreamingResponse):
         headers = {"cache-control": "no-cache", "x-accel-buffering": "no"}
         super().__init__(frames, media_type=media_type, headers=headers)
         self.frames, self.quiet_seconds, self.keep_alive = frames, quiet_seconds, keep_alive
-        self.last_sent = time.monotonic()
+        self.last_sent, self.sending = time.monotonic(), asyncio.Lock()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         with suppress(ClientDisconnect):
@@ -123,21 +123,23 @@ class EventStream(StreamingResponse):
         keeping_alive = asyncio.create_task(self.send_keep_alives(send))
         try:
             async for frame in self.frames:
-                await send(self.piece(frame))
+                await self.send_frame(send, frame)
         finally:
             await cancel([keeping_alive])
         await send({"type": "http.response.body"})
 
     async def send_keep_alives(self, send: Send) -> None:
         while True:
-            if (wait := self.last_sent + self.quiet_seconds - time.monotonic()) > 0:
-                await asyncio.sleep(wait)
-            else:
-                await send(self.piece(self.keep_alive()))
+            await asyncio.sleep(self.last_sent + self.quiet_seconds - time.monotonic())
+            if self.sending.locked():  # The reader is slow. A numbered keep-alive could go out of turn.
+                self.last_sent = time.monotonic()
+            elif time.monotonic() >= self.last_sent + self.quiet_seconds:
+                await self.send_frame(send, self.keep_alive())
 
-    def piece(self, frame: str) -> Message:
-        self.last_sent = time.monotonic()
-        return {"type": "http.response.body", "body": frame.encode(), "more_body": True}
+    async def send_frame(self, send: Send, frame: str) -> None:
+        async with self.sending:
+            await send({"type": "http.response.body", "body": frame.encode(), "more_body": True})
+            self.last_sent = time.monotonic()
 
 
 async def or_error(objects: AsyncGenerator[Json, None], body: Callable[[ApiError], Json]) -> AsyncGenerator[Json, None]:

@@ -46,8 +46,8 @@ class Tool(Fields):
     def _is_whole(self) -> Self:
         if self.type == "function":
             raise ValueError("that is OpenAI's shape. Here a tool is {'name': ..., 'input_schema': ...}")
-        if self.type == "custom" and self.input_schema is None:
-            raise ValueError("a tool needs an 'input_schema'")
+        if (self.type == "custom") != (self.input_schema is not None):
+            raise ValueError("a tool of your own needs an 'input_schema', and no 'type' but 'custom'")
         return self
 
 

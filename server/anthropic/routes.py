@@ -34,6 +34,7 @@ def anthropic_routes(gateway: Gateway, settings: Settings) -> APIRouter:
         """Everything that can refuse a request, so that it happens before a stream's 200."""
         asked, conversation, servers = await run_in_threadpool(read_request, body)
         if servers:
+            asked.max_tokens = min(asked.max_tokens, settings.mcp_max_tokens)  # so that the stop reason is max_tokens
             mcp = McpRequest(servers)
             return asked, await Loop.start(gateway, settings, caller, conversation, to_sampling(asked), mcp)
         return asked, await run_in_threadpool(gateway.prepare, caller, conversation, to_sampling(asked))

@@ -47,7 +47,7 @@ class CandidateWriter:
                 # Even an empty text is a part. For a chunk with none, the SDK's chat would forget the whole turn.
                 text = json.loads("".join(self._enum_json)) if self._enum_json and reason == "stop" else ""
                 ending = {"finishReason": "MAX_TOKENS" if reason == "length" else "STOP"}
-                return self._candidate({"text": text}) | ending | write_logprobs(self._logprobs)
+                return self._candidate({"text": text or ""}) | ending | write_logprobs(self._logprobs)
         return None
 
     def _candidate(self, part: Json) -> Json:

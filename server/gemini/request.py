@@ -75,6 +75,12 @@ class Tool(Proto):
     """Google's own tools, such as `googleSearch`, are other fields, and so are left out."""
 
     function_declarations: Repeated[FunctionDeclaration] = Field(default_factory=list)
+    misplaced: Any = Field(default=None, validation_alias=AliasChoices("name", "function"))
+
+    @field_validator("misplaced")
+    @classmethod
+    def _would_be_left_out(cls, _: Any) -> None:
+        raise ValueError("a function belongs in a tool's 'functionDeclarations'")
 
 
 class FunctionCallingConfig(Proto):

@@ -205,6 +205,7 @@ def test_tokens_are_counted_as_a_reply_counts_them_and_past_the_context(api):
         ({"messages": [user(text("word " * 5000))]}, "prompt is too long: "),
         ({"tools": [WEATHER]}, "OpenAI's shape"),
         ({"tools": [{"name": "f"}]}, "input_schema"),
+        ({"tools": [anthropic_tool(WEATHER, type="tool")]}, "no 'type'"),
         ({"tool_choice": {"type": "tool"}}, "'name'"),
         (
             {"output_config": {"format": {"type": "json_schema", "schema": closed(a={"$ref": "#/no"})}}},

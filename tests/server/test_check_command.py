@@ -101,7 +101,7 @@ def test_geminis_dialect_is_translated_and_property_names_are_left_alone():
                 "items": {"anyOf": [{"$ref": "#/$defs/Room"}, {"type": "string", "enum": ["1"]}, {}]},
             }
         },
-        "$defs": {"Room": {"type": "integer", "format": "enum", "enum": [101], "nullable": True}},
+        "$defs": {"Room": {"type": "integer", "format": "enum", "enum": [101, None], "nullable": True}},
     }
 
 

@@ -1,13 +1,16 @@
 """Clients that leave, stall or come all at once."""
 
+import asyncio
 import logging
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
 import pytest
 from serving import open_request, wait_until
 
+from strictcall.server.replies import EventStream
 from strictcall.server.serve import listen
 
 LONG = "word " * 2000
@@ -47,6 +50,23 @@ def test_a_client_that_does_not_read_does_not_hold_the_engine(server):
     sent = server.engine.tokens_sent
     with open_request(server, stream=True, n=16):  # megabytes of chunks, more than the sockets hold
         wait_until(lambda: server.engine.tokens_sent - sent > 16 * 2000 and server.engine.running == 0, seconds=60)
+
+
+def test_numbered_keep_alives_keep_their_turn_for_a_slow_reader():
+    numbers, sent = count(), []
+
+    async def frames():
+        for pause in (0, 0, 0.05, 0, 0):
+            await asyncio.sleep(pause)
+            yield str(next(numbers))
+
+    async def send(message):
+        if body := message.get("body"):
+            await asyncio.sleep(0 if int(body) % 2 else 0.02)
+            sent.append(int(body))
+
+    asyncio.run(EventStream(frames(), 0.005, lambda: str(next(numbers))).send_frames(send))
+    assert len(sent) > 5 and sent == sorted(sent)
 
 
 def test_a_slow_admission_holds_up_no_one_else(server, monkeypatch):

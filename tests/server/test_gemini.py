@@ -93,6 +93,22 @@ def test_the_openapi_dialect_is_enforced_as_the_sdk_sends_it(api, value, is_vali
             api.sdk.models.generate_content(model="g", contents="Hello", config={"tools": [tool]})
 
 
+@pytest.mark.parametrize("schema", [STRING | {"enum": ["a"]}, {"anyOf": [STRING]}, {"ref": "#/defs/text"}])
+def test_nullable_allows_null_whatever_stands_beside_it(api, schema):
+    def status(nullable):
+        parameters = {"type": "OBJECT", "properties": {"a": schema | {"nullable": nullable}}, "defs": {"text": STRING}}
+        return api.post(tools={"functionDeclarations": {"name": "f", "parameters": parameters}}).status_code
+
+    api.server.play(call("f", {"a": None}))
+    assert (status(True), status(False)) == (200, 500)
+
+
+def test_an_enum_that_is_null_is_no_text(api):
+    api.server.play("null")
+    schema = STRING | {"enum": ["a"], "nullable": True}
+    assert api.reply(generationConfig={"responseMimeType": "text/x.enum", "responseSchema": schema}).parts[0].text == ""
+
+
 def test_property_ordering_is_the_order_of_a_reply(api):
     schema = {"type": "OBJECT", "properties": {"a": STRING, "b": STRING}, "required": ["a", "b"]}
     config = {"responseMimeType": "application/json", "responseSchema": schema | {"propertyOrdering": ["b", "a"]}}
@@ -196,6 +212,9 @@ def test_tokens_are_counted_as_a_reply_counts_them(api):
         ({"cachedContent": "cachedContents/a"}, "'cachedContent'"),
         ({"tools": [{"functionDeclarations": {"name": "f", "parameters": {}, "parametersJsonSchema": {}}}]}, "two"),
         ({"tools": [{"functionDeclarations": {"name": "f", "parameters": {"type": "THING"}}}]}, "#/type"),
+        ({"tools": {"functionDeclarations": {"name": "f", "parameters": {"minItems": "[" * 2000}}}}, "minItems"),
+        ({"tools": [{"name": "f", "parameters": {}}]}, "functionDeclarations"),
+        ({"tools": [WEATHER]}, "functionDeclarations"),
         ({"toolConfig": {"functionCallingConfig": {"mode": "SOME"}}}, "mode"),
         ({"generationConfig": {"responseSchema": STRING}}, "application/json"),
         ({"generationConfig": {"responseMimeType": "text/x.enum"}}, "STRING"),
