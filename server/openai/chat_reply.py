@@ -18,11 +18,10 @@ from strictcall.models.events import (
     Reasoning,
     Usage,
 )
-from strictcall.server.errors import ApiError
 from strictcall.server.jsontext import Json
 from strictcall.server.openai.chat_request import ChatRequest
 from strictcall.server.openai.errors import error_body
-from strictcall.server.replies import ChoiceEvents, data_frame
+from strictcall.server.replies import ChoiceEvents, data_frame, or_error
 from strictcall.server.translation import total_usage
 
 Chunks = AsyncGenerator[Json, None]
@@ -115,13 +114,10 @@ def write_usage(*prompts: list[Usage]) -> Json:
 
 
 async def frame_chunks(chunks: Chunks) -> AsyncGenerator[str, None]:
-    try:
-        async with aclosing(chunks):
-            async for chunk in chunks:
-                yield data_frame(chunk)
-    except ApiError as error:  # the 200 has gone, so the error is the last event
-        yield data_frame(error_body(error))
-    else:
+    async with aclosing(or_error(chunks, error_body)) as objects:
+        async for chunk in objects:
+            yield data_frame(chunk)
+    if "error" not in chunk:
         yield "data: [DONE]\n\n"
 
 

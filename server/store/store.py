@@ -24,6 +24,7 @@ Result = TypeVar("Result")
 PATIENCE_SECONDS, SWEEP_SECONDS, SWEEP_ROWS = 30, 600, 200
 
 COLUMNS = ("id", "owner", "previous_id", "stored_at", "output", "input", "envelope")
+SIDES = ("input", "output")
 RESPONSES = sa.table("strictcall_responses", *map(sa.column, COLUMNS))
 
 
@@ -40,15 +41,16 @@ class Exchange:
 class Store:
     """Another owner's response is as absent as a deleted or expired one. A database's fault is a 503."""
 
-    def __init__(self, engine: sa.Engine, retention_days: float | None = None) -> None:
-        self._engine, self._retention_days = engine, retention_days
+    def __init__(self, engine: sa.Engine, settings: Storage) -> None:
+        self._engine = engine
+        self._retention_days, self._max_read_bytes = settings.store_retention_days, settings.store_max_read_bytes
         # Its own threads, so that a database that hangs does not hold up the requests that never use it.
         self._threads = ThreadPoolExecutor(CONNECTIONS, "store")
 
     @classmethod
     def open(cls, settings: Storage) -> "Store | None":
         place = settings.store.get_secret_value().strip() if settings.store else str(default_file())
-        return None if place.lower() == "off" else cls(open_database(place), settings.store_retention_days)
+        return None if place.lower() == "off" else cls(open_database(place), settings)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -77,8 +79,12 @@ class Store:
 
     async def response(self, owner: str, id: str) -> Json | None:
         query = sa.select(RESPONSES.c.envelope, RESPONSES.c.output).where(RESPONSES.c.id == id, self._visible(owner))
-        found = await self._read(query, lambda row: json.loads(row.envelope) | {"output": json.loads(row.output)})
-        return found[0] if found else None
+
+        def read(connection: sa.Connection) -> Json | None:
+            row = connection.execute(query).first()
+            return json.loads(row.envelope) | {"output": json.loads(row.output)} if row else None
+
+        return await self._run(read)
 
     async def chain(self, owner: str, id: str) -> list[Exchange]:
         """This exchange and those that led to it, oldest first, back to the start or to the first that is gone."""
@@ -117,8 +123,18 @@ class Store:
     def _visible(self, owner: str) -> sa.ColumnElement[bool]:
         return sa.and_(RESPONSES.c.owner == owner, RESPONSES.c.stored_at >= self._oldest_kept())
 
-    async def _read(self, query: sa.Executable, convert: Callable[[sa.Row[Any]], Result]) -> list[Result]:
-        return await self._run(lambda connection: [convert(row) for row in connection.execute(query)])
+    async def _read(self, query: sa.Select[Any], convert: Callable[[sa.Row[Any]], Result]) -> list[Result]:
+        """The rows are weighed first, as a few ids can name more than memory holds."""
+        rows = query.order_by(None).subquery()
+        weighing = sa.select(*(sa.func.sum(sa.func.length(rows.c[side])) for side in SIDES if side in rows.c))
+
+        def read(connection: sa.Connection) -> list[Result]:
+            if (size := sum(filter(None, connection.execute(weighing).one()))) > self._max_read_bytes:
+                message = f"The stored responses that this request needs are too large: {size} > {self._max_read_bytes}"
+                raise ApiError(f"{message} bytes (--store-max-read-bytes).", code="limit_exceeded")
+            return [convert(row) for row in connection.execute(query)]
+
+        return await self._run(read)
 
     async def _delete(self, *conditions: sa.ColumnElement[bool]) -> int:
         return await self._run(lambda connection: connection.execute(sa.delete(RESPONSES).where(*conditions)).rowcount)

@@ -5,8 +5,8 @@ import json
 import openai
 import pytest
 from pydantic import BaseModel
-from responding import GET_WEATHER, NOTE, SET_LAMP, events, names, post, reply, result_of, said, whole
-from scripted import scripted_model
+from responding import GET_WEATHER, NOTE, SET_LAMP, checked, events, names, post, reply, result_of, said, text_of, whole
+from scripted import SMOLLM3, scripted_model
 from serving import HELLO, LAMP, WEATHER, call, closed, error_of, serving, wait_until
 
 from strictcall.models.errors import GenerationError
@@ -273,3 +273,21 @@ def test_a_client_that_leaves_frees_the_engine(server):
         next(event for event in stream if event.type == "response.output_text.delta")
     wait_until(lambda: server.engine.running == 0)
     assert server.engine.tokens_sent - sent < 1000
+
+
+def test_a_keep_alive_holds_the_output_so_far():
+    """OpenAI's JavaScript SDK starts afresh from it, and fails on an event for an item that it lacks."""
+    script = f"{THOUGHT} there\n{OSLO}\n{call('note', {'input': 'Wet'})}"
+    with serving(scripted_model(script, tokenizer=SMOLLM3, delay=0.01), keep_alive_seconds=0.002) as server:
+        stream = events(server, tools=[GET_WEATHER, NOTE], reasoning={"effort": "low"})
+    written, seen_open = [], set()
+    for event in stream:
+        if event["type"] == "response.output_item.added":
+            written.append("")
+        elif "delta" in event:
+            written[-1] += event["delta"]
+        elif event["type"] == "response.in_progress":
+            output = checked(event["response"]).output
+            assert list(map(text_of, output)) == written
+            seen_open |= {item["type"] for item in event["response"]["output"] if item["status"] == "in_progress"}
+    assert seen_open == {"reasoning", "message", "function_call", "custom_tool_call"}

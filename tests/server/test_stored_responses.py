@@ -19,6 +19,7 @@ from scripted import scripted_model
 from serving import HELLO, call, error_of, serving, wait_until
 
 from strictcall.server.errors import CommandError
+from strictcall.server.serve import read_settings
 from strictcall.server.store import store as store_module
 from strictcall.server.store.database import open_database
 
@@ -245,3 +246,30 @@ def test_input_items_come_in_pages(server):
         with pytest.raises(openai.BadRequestError) as raised:
             listed(server, second.id, **query)
         assert [raised.value.param] == list(query)
+
+
+def test_what_was_cut_is_not_listed_as_whole(server):
+    server.play("One two three")
+    cut_text = whole(server, max_output_tokens=1).output[0]
+    cut_call = {"type": "function_call", "call_id": "1", "name": "f", "arguments": "{", "status": "in_progress"}
+    items = listed(server, whole(server, [*HELLO, {"id": cut_text.id}, cut_call]).id, order="asc").data
+    assert [item.status for item in items] == ["completed", "incomplete", "incomplete"]
+
+
+def test_a_few_ids_cannot_load_more_than_the_limit(place):
+    with start(place, store_max_read_bytes=3000) as server:
+        bulk = [{"type": "web_search_call", "query": "x" * 2000}, *HELLO]
+        first = whole(server, bulk)
+        second = whole(server, bulk, previous_response_id=first.id)
+        assert "--store-max-read-bytes" in refusal(server, previous_response_id=second.id)["message"]
+        references = [{"id": f"{each.output[0].id[:-2]}i1"} for each in (first, second)]
+        assert whole(server, references[:1]).status == "completed"
+        assert refusal(server, input=references)["code"] == "limit_exceeded"
+
+
+@pytest.mark.parametrize("place", ["false", "None", ":memory:", "postgresql:/db", f"host=db password={PASSWORD}"])
+def test_a_store_that_was_not_meant_as_a_file_is_refused(place):
+    with pytest.raises(CommandError, match="URL or off") as raised:
+        read_settings(["a-model", "--store", place])
+    assert PASSWORD not in str(raised.value)
+    assert read_settings(["a-model", "--store", f"./{place}"]).store

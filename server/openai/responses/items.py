@@ -18,11 +18,21 @@ class Item(Fields):
         return self.model_dump(exclude_none=True)
 
 
+class Written(Item):
+    """It may have been cut short, and must then not be listed as whole."""
+
+    status: Any = None
+
+    def resource(self) -> Json:
+        status = "incomplete" if self.status in ("incomplete", "in_progress") else "completed"
+        return super().resource() | {"status": status}
+
+
 class Reference(Item):
     id: str
 
 
-class Message(Item):
+class Message(Written):
     role: Literal["system", "developer", "user", "assistant"]
     content: Texts
 
@@ -31,7 +41,7 @@ class Message(Item):
             parts = [output_text(part.text) for part in self.content]
         else:
             parts = [{"type": "input_text", "text": part.text} for part in self.content]
-        return {"type": "message", "id": self.id, "status": "completed", "role": self.role, "content": parts}
+        return super().resource() | {"type": "message", "content": parts}
 
 
 def output_text(text: str) -> Json:
@@ -49,13 +59,10 @@ class Reasoning(Item):
         return super().resource() | {"summary": summary, "content": content}
 
 
-class Call(Item):
+class Call(Written):
     call_id: str
     name: str
     namespace: str | None = None
-
-    def resource(self) -> Json:
-        return super().resource() | {"status": "completed"}
 
 
 class FunctionCall(Call):
@@ -66,12 +73,12 @@ class CustomCall(Call):
     input: str
 
 
-class CallOutput(Item):
+class CallOutput(Written):
     call_id: str = ""
     output: Texts
 
     def resource(self) -> Json:
-        return super().resource() | {"output": joined(self.output), "status": "completed"}
+        return super().resource() | {"output": joined(self.output)}
 
 
 class AddedTools(Item):

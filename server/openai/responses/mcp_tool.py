@@ -1,5 +1,6 @@
 """The `mcp` tool: a server whose tools strictcall lists and runs itself."""
 
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
@@ -14,8 +15,12 @@ class Filter(Fields):
     tool_names: Items[str] | None = None
     read_only: bool | None = None
 
+    @cached_property
+    def _names(self) -> set[str]:
+        return set(self.tool_names or ())
+
     def matches(self, tool: McpTool) -> bool:
-        return (self.tool_names is None or tool.name in self.tool_names) and self.read_only in (None, tool.read_only)
+        return (self.tool_names is None or tool.name in self._names) and self.read_only in (None, tool.read_only)
 
 
 class Approvals(Fields):
@@ -28,7 +33,7 @@ class Mcp(Fields):
     server_url: str | None = Field(None, repr=False)
     server_description: str | None = None
     authorization: str | None = Field(None, repr=False)
-    headers: dict[str, str] = Field(default_factory=dict, repr=False)
+    headers: dict[str, str] = Field(default_factory=dict, fail_fast=True, repr=False)
     allowed_tools: Annotated[
         Filter | None, BeforeValidator(lambda it: {"tool_names": it} if isinstance(it, list) else it)
     ] = None
@@ -52,7 +57,7 @@ class Mcp(Fields):
         """Only a `never` that names the tool, by name or as read-only, waives it. An empty filter names none."""
         if isinstance(rules := self.require_approval, str):
             return rules == "always"
-        always, never = (rule and rule != Filter() and rule.matches(tool) for rule in (rules.always, rules.never))
+        always, never = (rule and rule.model_fields_set and rule.matches(tool) for rule in (rules.always, rules.never))
         return bool(always or not never)
 
     def to_server(self, param: str) -> McpServer:

@@ -39,6 +39,7 @@ class Output:
         """Those that are done."""
 
         self._item: Json = {}
+        self._is_open = False
         self._part: Json | None = None  # of the item, while its text is being written
         self._texts: list[str] = []
         self._logprobs: list[Json] = []
@@ -55,6 +56,7 @@ class Output:
             case CallStart(name=name):
                 yield from self._start_call(name)
             case CallArguments(text=text):
+                self._texts.append(text)
                 yield self._event(f"{self._item['type']}_{PAYLOADS[self._item['type']]}.delta", delta=text)
             case CallEnd(arguments=text):
                 payload = {(field := PAYLOADS[self._item["type"]]): text}
@@ -65,19 +67,32 @@ class Output:
             case Finish(reason):
                 if reason == "stop" and self._item.get("type") != "message":
                     yield from self._write("output_text", "")  # agents take a reply with no message as unfinished
-                yield from self.end_text("incomplete" if reason == "length" else "completed")
+                yield from self._end_text("incomplete" if reason == "length" else "completed")
 
-    def end_text(self, status: str = "completed") -> Events:
+    def so_far(self) -> list[Json]:
+        """What the events up to now have built, with the item that is still being written."""
+        if not self._is_open:
+            return self.items
+        written: Json = {}
+        if self._part:
+            written[PARTS[self._part["type"]][1]] = [self._written_part(self._part)]
+        elif field := PAYLOADS.get(self._item["type"]):
+            written[field] = "".join(self._texts)
+        return [*self.items, self._item | written]
+
+    def _written_part(self, part: Json) -> Json:
+        return part | {"text": "".join(self._texts)} | ({"logprobs": self._logprobs} if "logprobs" in part else {})
+
+    def _end_text(self, status: str = "completed") -> Events:
         if self._part is None:
             return
         _, field, part_event, text_event = PARTS[self._part["type"]]
         place, logprobs = {f"{field}_index": 0}, {"logprobs": self._logprobs} if "logprobs" in self._part else {}
-        text = "".join(self._texts)
-        part, self._part = self._part | {"text": text} | logprobs, None
-        yield self._event(f"{text_event}.done", **place, text=text, **logprobs)
+        part, self._part = self._written_part(self._part), None
+        yield self._event(f"{text_event}.done", **place, text=part["text"], **logprobs)
         yield self._event(f"{part_event}.done", **place, part=part)
         if self._signs_reasoning and self._item["type"] == "reasoning":
-            self._item = self._item | {"encrypted_content": to_signature(text)}
+            self._item = self._item | {"encrypted_content": to_signature(part["text"])}
         yield self._done(**{field: [part]}, status=status)
 
     def _write(self, kind: str, text: str) -> Events:
@@ -87,7 +102,6 @@ class Output:
             fields: Json = {"role": "assistant"} if is_message else {"summary": []}
             yield from self._add(item, status="in_progress", content=[], **fields)
             self._part = output_text("") if is_message else {"type": kind, "text": ""}
-            self._texts, self._logprobs = [], []
             yield self._event(f"{part_event}.added", **place, part=self._part)
         self._texts.append(text)
         yield self._event(f"{text_event}.delta", **place, delta=text, **{"logprobs": []} if is_message else {})
@@ -129,11 +143,13 @@ class Output:
                 yield self._done()
 
     def _add(self, kind: str, **fields: object) -> Events:
-        yield from self.end_text()
+        yield from self._end_text()
+        self._is_open, self._texts, self._logprobs = True, [], []
         self._item = {"id": item_id(self._response_id, kind, f"o{len(self.items)}"), "type": kind, **fields}
         yield {"type": "response.output_item.added", "output_index": len(self.items), "item": self._item}
 
     def _done(self, **fields: object) -> Json:
+        self._is_open = False
         self.items.append(item := self._item | fields)
         return {"type": "response.output_item.done", "output_index": len(self.items) - 1, "item": item}
 

@@ -54,8 +54,12 @@ class Reply:
             yield self._frame({"type": "response.failed", "response": failed})
 
     def in_progress(self) -> str:
-        """Also the keep-alive, since Codex's idle timer counts events and not comments."""
-        return self._frame({"type": "response.in_progress", "response": self._response})
+        """Also the keep-alive, since Codex's idle timer counts events and not comments.
+
+        OpenAI's JavaScript SDK replaces all that it has gathered with this response, so it must hold the output.
+        """
+        response = self._response | {"output": self._output.so_far()}
+        return self._frame({"type": "response.in_progress", "response": response})
 
     async def _write(self) -> AsyncGenerator[Json, None]:
         async with aclosing(merge_choices([self._events])) as events:

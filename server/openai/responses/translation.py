@@ -47,7 +47,7 @@ class Translation:
         try:
             yield
         except BadRequest as error:
-            if error.part == "tools" and error.index is not None:
+            if error.part == "tools" and error.index is not None and error.index < len(self.catalogue.entries):
                 entry = self.catalogue.entries[error.index]
                 raise refusal(error, entry.place, to_schema=".format" if entry.is_custom else ".parameters") from None
             field = {"messages": "input", "response_format": "text.format"}.get(error.part, error.part)
