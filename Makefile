@@ -104,7 +104,7 @@ $(VLLM_VENV)/has-vllm: tests/on_vllm/install.py
 
 # The folders change when files come or go.
 $(VLLM_VENV)/has-strictcall: $(VLLM_VENV)/has-vllm pyproject.toml $(shell find $(FOLDERS) -type d -not -name __pycache__)
-	$(VLLM_INSTALL) $(EDITABLE) . pytest
+	$(VLLM_INSTALL) $(EDITABLE) . pytest anthropic google-genai
 	@touch $@
 
 $(VLLM_VENV)/has-pinned: $(VLLM_VENV)/has-vllm tests/on_vllm/missing_kernels.py

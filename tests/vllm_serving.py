@@ -17,7 +17,6 @@ ENVIRONMENT = {
     "VLLM_CPU_OMP_THREADS_BIND": "nobind",
     "VLLM_CPU_SIM_MULTI_NUMA": "0",  # Set to anything, it lets data-parallel workers share a NUMA node.
     "OMP_NUM_THREADS": "1",
-    "STRICTCALL_STORE": "off",
     "TORCHDYNAMO_DISABLE": "1",  # vLLM would compile parts of its sampler, for longer than the tests take.
 }
 BLOCK = 32
