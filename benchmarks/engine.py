@@ -1,25 +1,18 @@
-"""Figures from inside the embedded engine's server: python -m strictcall.benchmarks.engine --help"""
+"""Tokens a pass, and workloads that the engine was not tuned on: python -m strictcall.benchmarks.engine --help"""
 
 import argparse
 import asyncio
-import http.client
 import json
 import random
-import statistics
-import threading
-import time
-from collections.abc import AsyncGenerator
 from pathlib import Path
 
-from strictcall.benchmarks.latency.workloads import BFCL, CITIES, PEOPLE, RECORDS, load_workload, thirty_tools, tool
+from strictcall.benchmarks.latency.workloads import BFCL, CITIES, PEOPLE, RECORDS, load_workload, tool
 from strictcall.benchmarks.request import Call, Message, PastCall, Request, ask
 from strictcall.benchmarks.schemas import TEXT, WHOLE
 from strictcall.benchmarks.vllm.__main__ import job_for, tokens_of
 from strictcall.models.engine import Job, Run
 from strictcall.models.model import Model
 from strictcall.models.settings import ModelSettings
-from strictcall.server.serve import create_server, listen
-from strictcall.server.settings import read_settings
 
 
 def count_passes(model: Model, bfcl: Path | None) -> None:
@@ -31,33 +24,6 @@ def count_passes(model: Model, bfcl: Path | None) -> None:
     calls = [runs for runs in replies if marker in b"".join(map(spell, tokens_of(runs)))]
     tokens, passes = sum(len(tokens_of(runs)) for runs in calls), sum(map(len, calls))
     print(f"{len(calls)} calls: {tokens} tokens from {passes} passes, {tokens / passes:.2f} a pass")
-
-
-def time_server(model: Model) -> None:
-    """Whole requests over loopback, each with a new question, while the engine only plays back one real call."""
-    (question,) = thirty_tools("Oslo", "Ada Okafor", 20)
-    question.tools = (question.tools or [])[:10]
-    runs = asyncio.run(_runs(model, job_for(question, model)))
-
-    async def play_back(job: Job) -> AsyncGenerator[Run, None]:
-        for run in runs:
-            yield run
-
-    model.engine.generate = play_back  # type: ignore[method-assign]
-    listener = listen("127.0.0.1", 0)
-    server = create_server(model, read_settings([model.name]), None)
-    threading.Thread(target=server.run, args=([listener],), daemon=True).start()
-    client = http.client.HTTPConnection(*listener.getsockname())
-    for stream in (False, True):
-        seconds = []
-        for number in range(500):
-            question.messages[0].content = f"Assign invoice {number} to Ada Okafor, {stream}."
-            body = json.dumps(question.model_dump(exclude_none=True) | {"stream": stream})
-            start = time.perf_counter()
-            client.request("POST", "/v1/chat/completions", body.encode(), {"Content-Type": "application/json"})
-            assert b"tool_calls" in client.getresponse().read()
-            seconds.append(time.perf_counter() - start)
-        print(f"{'Streamed' if stream else 'Whole'}: median {1000 * statistics.median(seconds):.2f} ms")
 
 
 async def _runs(model: Model, job: Job) -> list[Run]:
@@ -107,14 +73,11 @@ def write_workloads(folder: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "figure", choices=["passes", "server", "workloads"], help="workloads writes them as files, here"
-    )
+    parser.add_argument("job", choices=["passes", "workloads"], help="count passes, or write four workload files here")
     parser.add_argument("--model", default="ibm-granite/granite-4.0-350m")
     parser.add_argument("--bfcl", type=Path, help="BFCL's wheel")
     options = parser.parse_args()
-    if options.figure == "workloads":
+    if options.job == "workloads":
         write_workloads(Path())
     else:
-        model = Model.load(options.model, ModelSettings(engine="embedded"))
-        count_passes(model, options.bfcl) if options.figure == "passes" else time_server(model)
+        count_passes(Model.load(options.model, ModelSettings(engine="embedded")), options.bfcl)

@@ -7,8 +7,8 @@ import pytest
 import torch
 from jobs import PROMPT, job, run, tokens_of
 from tiny import compiler, tiny_engine, tiny_model
-from tokenizing import SMOLLM2, load_tokenizer
-from turns import closed
+from tokenizing import GRANITE, SMOLLM2, load_tokenizer
+from turns import LAMP, NOTE, asking, call, closed
 
 from strictcall.grammars import (
     Choice,
@@ -21,7 +21,9 @@ from strictcall.grammars import (
     Token,
     write_object,
 )
+from strictcall.models.conversation import Sampling
 from strictcall.models.embedded.costs import PassCost
+from strictcall.models.embedded.engine import EmbeddedEngine
 from strictcall.models.embedded.guesses import Guesser
 from strictcall.models.embedded.odds import Odds
 
@@ -129,3 +131,14 @@ def test_guesses_that_keep_failing_stop_and_can_come_back():
 
 def test_a_guess_must_be_likelier_when_tokens_cost_more_or_the_engine_is_busy():
     assert PassCost(50, 3).least_chance(8) > PassCost(50, 3).least_chance(1) > PassCost(50, 0.1).least_chance(1)
+
+
+def test_a_real_model_writes_a_call_in_a_few_passes(granite):
+    if not isinstance(granite.engine, EmbeddedEngine):
+        pytest.skip("vLLM takes no guesses")
+    for room in ("hall", "study", "hall", "study"):
+        conversation = asking(f"Switch the {room} lamp off.", LAMP, NOTE)
+        (runs,) = run(granite.engine, granite.prepare(conversation, Sampling(temperature=0, max_tokens=60)).job)
+    written = load_tokenizer(GRANITE).decode(tokens_of(runs)[:-1])
+    assert written == call("set_lamp", '{"room": "study", "on": false}')
+    assert len(tokens_of(runs)) >= 5 * len(runs)

@@ -1,6 +1,7 @@
 """Each fast layer against torch's plain one."""
 
 import random
+from itertools import pairwise
 
 import pytest
 import torch
@@ -83,3 +84,14 @@ def test_a_model_that_reads_a_layers_weight_is_not_packed():
     before = network.forward([Feed(range(9))])
     network.pack()
     torch.testing.assert_close(network.forward([Feed(range(9))]), before)
+
+
+@needs_avx512
+def test_logits_are_the_same_to_the_bit_however_tokens_are_split_into_passes():
+    network = best_network(tiny_model("llama", hidden_size=256, intermediate_size=128).bfloat16())
+    network.pack()
+    (whole,), feed = network.forward([Feed(range(150))]), Feed(())
+    for start, end in pairwise((0, 1, 7, 70, 71, 149, 150)):
+        feed.position, feed.tokens = start, range(start, end)
+        _, logits = network.forward([Feed(range(9)), feed])
+    assert torch.equal(logits, whole)
