@@ -1,7 +1,7 @@
 """The grammar of a turn's calls, in every spelling that a family's row lists."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from string import ascii_letters, digits
@@ -72,7 +72,7 @@ class CallGrammar:
         # So it may begin to talk, and the parser takes that as the end of the turn.
         return Repeat(sequence(call, Capture(AFTERWORD, FreeText(markers))), at_least=1)
 
-    def literal(self, text: str, slots: dict[str, Description] | None = None) -> Description:
+    def literal(self, text: str, slots: Mapping[str, Description] | None = None) -> Description:
         """A marker that has a token of its own must be that token, as it was in training. Others are spelled."""
         parts: list[Description] = []
         for place, piece in enumerate(SLOT.split(text)):

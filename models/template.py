@@ -12,7 +12,7 @@ Chat = list[dict[str, Any]]
 QUESTION = {"role": "user", "content": "ProbeQuestion"}
 ANSWER = {"role": "assistant", "content": "ProbeAnswer"}
 _SCHEMA = {"type": "object", "properties": {"key": {"type": "string", "description": "A key."}}, "required": ["key"]}
-TOOLS = [
+TOOLS: Chat = [
     {"type": "function", "function": {"name": name, "description": "A probe.", "parameters": _SCHEMA}}
     for name in ("probe_one", "probe_two")
 ]
