@@ -102,10 +102,10 @@ class Loop:
             yield listing
         async for event in self._run(self._request.approved):
             yield event
-        for steps in range(self._settings.mcp_max_steps):
+        for _ in range(self._settings.mcp_max_steps):
             if self._calls_run and time.monotonic() > self._deadline:
                 break
-            if (turn := await self._next_turn(steps)) is None:
+            if (turn := await self._next_turn()) is None:
                 yield Finish("length", self._usage)
                 return
             step = Step(self._toolbox.offers)
@@ -139,9 +139,9 @@ class Loop:
             if time.monotonic() > self._deadline:
                 break
 
-    async def _next_turn(self, steps: int) -> Turn | None:
+    async def _next_turn(self) -> Turn | None:
         """None if the tokens or the context have run out."""
-        if not steps and not self._calls_run:
+        if not self._calls_run:
             return self._first_turn
         try:
             return await self._prepare() if self._tokens_left() > 0 else None
@@ -153,10 +153,8 @@ class Loop:
         if self._calls_run and choice.mode == "required":  # It has been met, and would else never let the loop end.
             choice = replace(choice, mode="auto")
         if self._calls_left() == 0:
-            tools = [tool for tool in self._conversation.tools if choice.allows(tool)]
-            choice = replace(
-                choice, allowed=tuple(tool.name for tool in tools if tool.name not in self._toolbox.offers)
-            )
+            own = [tool for tool in self._conversation.tools if tool.name not in self._toolbox.offers]
+            choice = replace(choice, allowed=tuple(tool.name for tool in own if choice.allows(tool)))
         conversation = replace(self._conversation, tool_choice=choice)
         sampling = replace(self._sampling, max_tokens=self._tokens_left())
         return await run_in_threadpool(self._gateway.prepare, self._caller, conversation, sampling)

@@ -4,6 +4,7 @@ import logging
 import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import cache
 from typing import Any
 
 import httpx2
@@ -15,6 +16,8 @@ from strictcall.server.mcp.targets import Endpoint
 from strictcall.server.mcp.urls import lies_under
 
 MAX_ANSWER_BYTES = 32 << 20
+
+_tls_context = cache(httpx2.create_ssl_context)  # Making one would stall the event loop for 25 ms each time.
 
 # These log URLs and what servers send, either of which can hold a credential. "client" is the SDK's session.
 for name in ("mcp.client", "mcp.shared", "client", "httpx2", "httpcore2"):
@@ -48,7 +51,7 @@ async def transport_to(target: Command | Endpoint, last: LastAnswer, seconds: fl
     headers = target.headers | {"accept-encoding": "identity"}  # so that the bytes counted are the bytes held
     hooks: dict[str, list[Callable[..., Any]]] = {"request": [keep_in_bounds], "response": [watch]}
     async with (
-        httpx2.AsyncClient(headers=headers, timeout=seconds, event_hooks=hooks) as http,
+        httpx2.AsyncClient(headers=headers, timeout=seconds, verify=_tls_context(), event_hooks=hooks) as http,
         streamable_http_client(
             str(target.url), http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
         ) as streams,
