@@ -30,6 +30,7 @@ class Connection:
         self._settings, self._secrets, self._last = settings, secrets_of(target), LastAnswer()
         self._scope, self._settled = anyio.CancelScope(), asyncio.Event()
         self._client: Client | Exception = ConnectionError()
+        self._unmasked: dict[str, McpTool] = {}  # Those whose schemas the model is not shown as they are.
         _holders.add(holder := asyncio.create_task(self._hold(target)))
         holder.add_done_callback(_holders.discard)
 
@@ -53,6 +54,8 @@ class Connection:
 
     async def call(self, name: str, arguments: str) -> Result:
         """Every failure is a result too."""
+        if (tool := self._unmasked.get(name)) and not tool.accepts(arguments):
+            return Result("the call needs a value that is hidden as a credential", "protocol", mcp_types.INVALID_PARAMS)
         self._last.status, self._last.too_large = 0, False
         try:
             async with asyncio.timeout(self._settings.mcp_call_seconds):
@@ -107,4 +110,7 @@ class Connection:
 
     def _tool(self, tool: mcp_types.Tool) -> McpTool:
         hints = tool.annotations.model_dump(by_alias=True, exclude_none=True) if tool.annotations else {}
-        return McpTool(tool.name, *masked([tool.description or "", tool.input_schema, hints], self._secrets))
+        shown = McpTool(tool.name, *masked([tool.description or "", tool.input_schema, hints], self._secrets))
+        if shown.schema != tool.input_schema:
+            self._unmasked[tool.name] = replace(shown, schema=masked(tool.input_schema, secrets=[]))
+        return shown

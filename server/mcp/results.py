@@ -1,6 +1,7 @@
 """What an MCP server sends, made fit for a prompt and a reply."""
 
 import json
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,11 +31,13 @@ def shortened(text: str, limit: int) -> str:
 
 
 def masked(value: Any, secrets: Sequence[str]) -> Any:
-    """A JSON value without these texts."""
+    """A JSON value without these texts, and with null for the infinities that the SDK reads and JSON lacks."""
     match value:
         case str():
             for secret in secrets:
                 value = value.replace(secret, "[hidden]")
+        case float() if not math.isfinite(value):
+            return None
         case list():
             return [masked(item, secrets) for item in value]
         case dict():

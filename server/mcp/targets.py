@@ -1,7 +1,6 @@
 """Where a server that a request names really is. Only what the operator has configured or allowed can be reached."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import httpx2
@@ -12,7 +11,8 @@ from strictcall.server.mcp.request import McpServer
 from strictcall.server.mcp.settings import McpSettings
 from strictcall.server.mcp.urls import BY_NAME, lies_under, parse_url
 
-SECRET_NAME = re.compile("auth|credential|key|pass|secret|token", re.IGNORECASE)
+SECRET_NAME = re.compile("auth|cookie|credential|key|pass|secret|session|sig|token", re.IGNORECASE)
+LIKE_A_TOKEN = re.compile(r"(\w+ )?(?=\D*\d)[\w.~+=-]{16,}")  # Others, such as a region, may be words of a result.
 SHORTEST_SECRET = 8  # Masking a value such as "true" would garble results.
 
 
@@ -54,14 +54,11 @@ def _configured(server: McpServer, entry: Command | Remote | None) -> Command | 
 
 def secrets_of(target: Command | Endpoint) -> list[str]:
     """What must be masked if the server says it back, longest first."""
-    return sorted({text for text in _candidates(target) if len(text) >= SHORTEST_SECRET}, key=len, reverse=True)
-
-
-def _candidates(target: Command | Endpoint) -> Iterator[str]:
     if isinstance(target, Command):
-        yield from (value for name, value in target.env.items() if SECRET_NAME.search(name))
-        return
-    yield from (str(target.url), target.url.password)
-    yield from (value for _, value in target.url.params.multi_items())
-    for value in target.headers.values():
-        yield from (value, value.partition(" ")[2])  # a token, with and without its "Bearer"
+        named = list(target.env.items())
+    else:
+        url = target.url
+        named = [*target.headers.items(), *url.params.multi_items(), ("password", url.password), ("", url.username)]
+    values = [value for name, value in named if SECRET_NAME.search(name) or LIKE_A_TOKEN.fullmatch(value)]
+    texts = {text for value in values for text in (value, value.partition(" ")[2])}  # with and without a "Bearer"
+    return sorted((text for text in texts if len(text) >= SHORTEST_SECRET), key=len, reverse=True)

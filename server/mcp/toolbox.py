@@ -1,13 +1,11 @@
 """The MCP tools of one request: its servers, connected and listed."""
 
 import asyncio
-import json
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from strictcall.grammars.validation import validator_for
 from strictcall.models.conversation import Conversation, Tool
 from strictcall.models.errors import BadRequest
 from strictcall.server.body import check_limit
@@ -94,7 +92,7 @@ class Toolbox:
         offer = self.offers.get(name_for_model(call.server, call.name))
         if offer is None or offer.server.label != call.server:
             fault = f"MCP server {call.server!r} does not offer that tool in this request"
-        elif not _satisfies(call.arguments, offer.tool):
+        elif not offer.tool.accepts(call.arguments):
             fault = "its arguments do not satisfy the tool's schema"
         else:
             return
@@ -106,10 +104,3 @@ class Toolbox:
     def close_after(self, seconds: float) -> None:
         for connection in self._connections.values():
             connection.close_after(seconds)
-
-
-def _satisfies(arguments: str, tool: McpTool) -> bool:
-    try:
-        return validator_for(tool.schema).is_valid(json.loads(arguments))
-    except (ValueError, RecursionError):
-        return False

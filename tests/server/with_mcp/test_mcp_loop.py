@@ -1,5 +1,8 @@
 """The MCP loop through Responses and Messages, against an MCP server on loopback."""
 
+import json
+import math
+
 import mcp_types
 import pytest
 from mcp_asking import (
@@ -157,3 +160,19 @@ def test_counting_tokens_includes_the_listed_tools(serve, shop):
         model="any", messages=[QUESTION], mcp_servers=[{"type": "url", "name": "shop", "url": shop.url}]
     )
     assert by_responses.input_tokens == by_messages.input_tokens == len(server.engine.jobs[0].prompt)
+
+
+@both_apis
+def test_a_listing_with_numbers_that_json_lacks_is_served_or_refused_by_name(serve, shop, api):
+    times = {"type": "integer", "default": math.nan}
+    schema = {"type": "object", "properties": {"times": times}}
+
+    def listing(_, body):
+        result = {"tools": [{"name": "act", "inputSchema": schema}]}
+        text = json.dumps({"jsonrpc": "2.0", "id": body.get("id"), "result": result})
+        return body.get("method") == "tools/list" and Response(text, media_type="application/json")
+
+    shop.style, shop.intercept, shop.saying = "handshake", listing, "a"
+    assert api(serve(act(times=2), "Hi")).ask(shop.url).steps == [("act", {"times": 2}, "aa", False), "Hi"]
+    times["maximum"] = math.inf
+    assert "/properties/times/maximum" in refusal(400, api(serve("Hi")).ask, shop.url).text

@@ -5,11 +5,12 @@ import socket
 import sys
 
 import mcp_shop
+import mcp_types
 import psutil
 import pytest
 from mcp_asking import PRICE, PRICED, Messages, Responses, act, every_way, refusal
 from mcp_shop import redirect
-from serving import wait_until
+from serving import call, closed, wait_until
 from starlette.responses import Response
 
 SECRET = "hunter2-hunter2"
@@ -107,3 +108,10 @@ def test_the_operators_command_runs_for_one_request_with_only_its_own_variables(
     server.play(act(crash=True), PRICE, "Hi")
     crashed, after, answer = Responses(server).ask(None).steps
     assert (crashed[3], after[3], answer) == (True, True, "Hi")
+
+
+def test_a_call_that_needs_a_masked_value_does_not_reach_the_tool(serve, shop):
+    shop.tools = [mcp_types.Tool(name="order", input_schema=closed(item={"enum": ["jam", SECRET]}))]
+    server = serve(call("shop__order", {"item": "[hidden]"}), call("shop__order", {"item": "jam"}), "Hi")
+    hidden, plain, _ = Responses(server).ask(shop.url, token=SECRET).steps
+    assert (hidden[3], plain[3], shop.calls) == (True, False, [("order", {"item": "jam"})])

@@ -7,8 +7,8 @@ import pytest
 from strictcall.server.errors import ApiError, CommandError
 from strictcall.server.mcp.config_file import Command
 from strictcall.server.mcp.request import McpServer
-from strictcall.server.mcp.targets import find_target, secrets_of
-from strictcall.server.mcp.urls import public_url
+from strictcall.server.mcp.targets import Endpoint, find_target, secrets_of
+from strictcall.server.mcp.urls import parse_url, public_url
 from strictcall.server.serve import read_settings
 
 SERVERS = {
@@ -105,10 +105,15 @@ def test_a_requests_headers_stay_headers():
         assert "hunter2" not in str(refusal.value)
 
 
-def test_only_variables_that_are_named_as_secrets_are_masked():
-    assert secrets_of(Command(command="a", env={"API_TOKEN": "operator-secret", "ROOT": "/srv/data"})) == [
-        "operator-secret"
-    ]
+def test_only_what_is_named_as_a_credential_or_looks_like_one_is_masked():
+    variables = {"API_TOKEN": "operator-secret", "ROOT": "/srv/data/2027/reports", "KEY_CASE": "upper"}
+    assert secrets_of(Command(command="a", env=variables)) == ["operator-secret"]
+    url = parse_url("http://user-0123456789ab:long-password@localhost/?features=database&sig=signature")
+    headers = {"x-region": "eu-west-1", "authorization": "Bearer plainword", "x-who": "0123456789abcdef"}
+    assert set(secrets_of(Endpoint(url, url, headers))) == {
+        *("user-0123456789ab", "long-password", "signature"),
+        *("Bearer plainword", "plainword", "0123456789abcdef"),
+    }
 
 
 def test_only_the_origin_of_a_url_is_shown():
