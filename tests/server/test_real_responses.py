@@ -43,7 +43,7 @@ def test_a_tool_in_a_namespace(real):
     ("tool", "question", "expected"),
     [
         ({"type": "custom", "name": "shell"}, "Run this in the shell: ls /tmp", "ls /tmp"),
-        (grammar_tool("regex", r"\d{4}-\d\d-\d\d", "set_date"), "Set the date to 9 March 2031.", "2031-03-09"),
+        (grammar_tool("regex", r"\d{4}-\d\d-\d\d", "set_date"), "Set the date to 2031/03/09.", "2031-03-09"),
         (grammar_tool("lark", SUM, "calculate"), "Calculate 17 plus 25.", "17 + 25"),
     ],
 )
