@@ -2,13 +2,22 @@
 
 import base64
 import json
+import secrets
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import groupby
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from strictcall.models.conversation import Message
+from pydantic import Field
+
+from strictcall.models.conversation import Message, Tool
 from strictcall.models.events import Usage
+
+Temperature = Annotated[float, Field(ge=0, le=2)]
+TopP = Annotated[float, Field(ge=0, le=1)]
+Penalty = Annotated[float, Field(ge=-2, le=2)]
+Seed = Annotated[int, Field(ge=-(2**63), lt=2**64)]
+TopLogprobs = Annotated[int, Field(ge=0, le=20)]
 
 EFFORTS: dict[str | None, Literal["low", "medium", "high"]] = {
     "minimal": "low",
@@ -22,6 +31,22 @@ SIGNATURE_MARK = b"strictcall:"
 
 as_text = json.JSONEncoder(ensure_ascii=False).encode
 """A JSON value as the model reads it."""
+
+
+def new_id(prefix: str) -> str:
+    return prefix + secrets.token_hex(12)
+
+
+def as_parts(content: Any) -> Any:
+    """A string is short for one text part."""
+    if not isinstance(content, str | list):
+        raise ValueError("Input should be a string or an array of parts")
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def function_tool(name: str, description: str, schema: Any, strict: bool = False) -> Tool:
+    """With no schema, it takes no arguments."""
+    return Tool(name, description, strict=strict) if schema is None else Tool(name, description, schema, strict)
 
 
 def join_turns(pieces: Iterable[Message], assistant_gap: str) -> tuple[Message, ...]:

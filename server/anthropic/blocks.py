@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, PlainValidator
 from strictcall.models.conversation import Call, Message
 from strictcall.server.body import Fields, Items
 from strictcall.server.mcp.request import name_for_model, result_for_model
-from strictcall.server.translation import as_text, from_signature
+from strictcall.server.translation import as_parts, as_text, from_signature
 
 
 def of_types(shapes: dict[str, type[Fields]]) -> PlainValidator:
@@ -23,17 +23,11 @@ def of_types(shapes: dict[str, type[Fields]]) -> PlainValidator:
     return PlainValidator(read)
 
 
-def as_blocks(content: Any) -> Any:
-    if not isinstance(content, str | list):
-        raise ValueError("Input should be a string or an array of blocks")
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
-
-
 class Text(Fields):
     text: str
 
 
-TextBlocks = Annotated[Items[Annotated[Text, of_types({"text": Text})]], BeforeValidator(as_blocks)]
+TextBlocks = Annotated[Items[Annotated[Text, of_types({"text": Text})]], BeforeValidator(as_parts)]
 
 
 class Source(Fields):
@@ -89,7 +83,7 @@ class ToolUse(Fields):
 
 class ToolResult(Fields):
     tool_use_id: str
-    content: Annotated[Items[Annotated[Readable, of_types(READABLE)]], BeforeValidator(as_blocks)] = Field(
+    content: Annotated[Items[Annotated[Readable, of_types(READABLE)]], BeforeValidator(as_parts)] = Field(
         default_factory=list
     )
     is_error: bool = False
@@ -111,13 +105,13 @@ ASSISTANTS: dict[str, type[Fields]] = {
 class UserMessage(Fields):
     role: Role
     content: Annotated[
-        Items[Annotated[Fields, of_types(READABLE | {"tool_result": ToolResult})]], BeforeValidator(as_blocks)
+        Items[Annotated[Fields, of_types(READABLE | {"tool_result": ToolResult})]], BeforeValidator(as_parts)
     ]
 
 
 class AssistantMessage(Fields):
     role: Role
-    content: Annotated[Items[Annotated[Fields, of_types(ASSISTANTS)]], BeforeValidator(as_blocks)]
+    content: Annotated[Items[Annotated[Fields, of_types(ASSISTANTS)]], BeforeValidator(as_parts)]
 
 
 def read_message(message: Any) -> UserMessage | AssistantMessage:

@@ -1,7 +1,6 @@
 """Our events as Anthropic's. A stream frames them, and a whole reply folds the same ones."""
 
 import json
-import secrets
 from collections.abc import AsyncGenerator, Container, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
@@ -11,7 +10,7 @@ from strictcall.server.anthropic.errors import error_body
 from strictcall.server.jsontext import Json
 from strictcall.server.mcp.events import Listing, LoopEvent, Paused, Result, Running
 from strictcall.server.replies import named_frame, or_error
-from strictcall.server.translation import to_signature
+from strictcall.server.translation import new_id, to_signature
 
 Events = AsyncGenerator[Json, None]
 PING = named_frame({"type": "ping"})
@@ -34,7 +33,7 @@ class ReplyWriter:
     _mcp_call_id: str = ""
 
     async def write(self, events: AsyncGenerator[tuple[int, LoopEvent], None], prompt_tokens: int) -> Events:
-        message = {"id": new_id("msg"), "type": "message", "role": "assistant", "model": self.model_name}
+        message = {"id": new_id("msg_"), "type": "message", "role": "assistant", "model": self.model_name}
         unfinished: Json = {"content": [], "stop_reason": None, "stop_sequence": None}
         async with aclosing(events):
             usage = write_usage(Usage(prompt_tokens, 0))
@@ -85,7 +84,7 @@ class ReplyWriter:
                 listed = [{"name": t.name, "description": t.description, "input_schema": t.schema} for t in tools]
                 yield from self._start(type="mcp_tool_listing", mcp_server_name=server, tools=listed)
             case Running(call):
-                self._mcp_call_id = new_id("mcptoolu")
+                self._mcp_call_id = new_id("mcptoolu_")
                 fields: Json = {"id": self._mcp_call_id, "name": call.name, "server_name": call.server, "input": {}}
                 yield from self._start(type="mcp_tool_use", **fields)
                 yield self._delta(type="input_json_delta", partial_json=call.arguments)
@@ -94,7 +93,7 @@ class ReplyWriter:
                 yield from self._start(type="mcp_tool_result", is_error=failure is not None, **fields)
 
     def _start_call(self, name: str) -> Iterator[Json]:
-        return self._start(type="tool_use", id=new_id("toolu"), name=name, input={})
+        return self._start(type="tool_use", id=new_id("toolu_"), name=name, input={})
 
     def _start(self, **block: object) -> Iterator[Json]:
         yield from self._stop()
@@ -119,10 +118,6 @@ class ReplyWriter:
             is_full = finish.usage.completion_tokens < self.max_tokens
             return "model_context_window_exceeded" if is_full else "max_tokens"
         return "tool_use" if finish.reason == "tool_calls" else "stop_sequence" if finish.stop_text else "end_turn"
-
-
-def new_id(prefix: str) -> str:
-    return f"{prefix}_{secrets.token_hex(12)}"
 
 
 def write_usage(usage: Usage) -> Json:

@@ -8,6 +8,7 @@ from strictcall.server.anthropic.blocks import AnyMessage, TextBlocks
 from strictcall.server.anthropic.errors import NO_THREADS
 from strictcall.server.body import Fields, Items
 from strictcall.server.errors import ApiError
+from strictcall.server.translation import Temperature, TopP
 
 
 class Named(Fields):
@@ -39,7 +40,7 @@ class Tool(Fields):
 
     mcp_server_name: str = ""
     default_config: McpToolConfig = McpToolConfig()
-    configs: dict[str, McpToolConfig] = Field(default_factory=dict)
+    configs: dict[str, McpToolConfig] = Field(default_factory=dict, fail_fast=True)
     tools: Items[Named] | None = None
 
     @model_validator(mode="after")
@@ -102,8 +103,8 @@ class Prompt(Fields):
 
 class MessagesRequest(Prompt):
     max_tokens: NonNegativeInt
-    temperature: float = Field(1.0, ge=0, le=2)
-    top_p: float = Field(1.0, ge=0, le=1)
+    temperature: Temperature = 1.0
+    top_p: TopP = 1.0
     top_k: NonNegativeInt = 0
     stop_sequences: Items[str] = Field(default_factory=list)
     stream: bool = False

@@ -1,7 +1,6 @@
 """Events as Gemini's response objects. A stream frames them, and a whole reply folds the same ones."""
 
 import json
-import secrets
 from collections import defaultdict
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -12,7 +11,7 @@ from strictcall.server.gemini.errors import error_body
 from strictcall.server.gemini.request import GenerationConfig
 from strictcall.server.jsontext import Json, dump_json
 from strictcall.server.replies import ChoiceEvents, data_frame, or_error
-from strictcall.server.translation import to_signature, total_usage
+from strictcall.server.translation import new_id, to_signature, total_usage
 
 Chunks = AsyncGenerator[Json, None]
 
@@ -39,7 +38,7 @@ class CandidateWriter:
             case Content(text):
                 return self._candidate({"text": text})
             case CallEnd(name=name, arguments=arguments):
-                call = {"id": f"call_{secrets.token_hex(12)}", "name": name, "args": json.loads(arguments)}
+                call = {"id": new_id("call_"), "name": name, "args": json.loads(arguments)}
                 return self._candidate({"functionCall": call})
             case Logprobs(tokens):
                 self._logprobs += tokens
@@ -58,7 +57,7 @@ class CandidateWriter:
 
 
 async def write_chunks(events: ChoiceEvents, config: GenerationConfig, model_name: str) -> Chunks:
-    head = {"modelVersion": model_name, "responseId": secrets.token_hex(12)}
+    head = {"modelVersion": model_name, "responseId": new_id("")}
     writers = [CandidateWriter(index, config) for index in range(config.candidate_count)]
     usages = []
     async with aclosing(events):

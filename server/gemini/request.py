@@ -6,6 +6,7 @@ from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, NonNegati
 from pydantic.alias_generators import to_camel
 
 from strictcall.server.body import Fields, Items
+from strictcall.server.translation import Penalty, Seed, Temperature, TopLogprobs, TopP
 
 Item = TypeVar("Item")
 Repeated = Annotated[Items[Item], BeforeValidator(lambda items: items if isinstance(items, list) else [items])]
@@ -13,7 +14,6 @@ Repeated = Annotated[Items[Item], BeforeValidator(lambda items: items if isinsta
 
 Enum = Annotated[Item, BeforeValidator(lambda name: name.upper() if isinstance(name, str) else name)]
 ThinkingLevel = Literal["THINKING_LEVEL_UNSPECIFIED", "MINIMAL", "LOW", "MEDIUM", "HIGH", "XHIGH"]
-Penalty = Annotated[float, Field(ge=-2, le=2)]
 
 
 class Proto(Fields):
@@ -118,14 +118,14 @@ class GenerationConfig(Proto):
     candidate_count: PositiveInt = 1
     max_output_tokens: PositiveInt | None = None
     stop_sequences: Repeated[str] = Field(default_factory=list)
-    temperature: float = Field(default=1.0, ge=0, le=2)
-    top_p: float = Field(default=1.0, ge=0, le=1)
+    temperature: Temperature = 1.0
+    top_p: TopP = 1.0
     top_k: NonNegativeInt = 0
-    seed: int | None = Field(default=None, ge=-(2**63), lt=2**64)
+    seed: Seed | None = None
     presence_penalty: Penalty = 0.0
     frequency_penalty: Penalty = 0.0
     response_logprobs: bool = False
-    logprobs: int = Field(default=0, ge=0, le=20)
+    logprobs: TopLogprobs = 0
 
 
 class GenerateRequest(Proto):

@@ -2,7 +2,6 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -12,7 +11,7 @@ from strictcall.server.errors import ApiError
 from strictcall.server.gemini import request as api
 from strictcall.server.gemini.schemas import from_gemini
 from strictcall.server.settings import Limits
-from strictcall.server.translation import EFFORTS, as_text, from_signature, join_turns
+from strictcall.server.translation import EFFORTS, as_text, from_signature, function_tool, join_turns
 
 AUTOMATIC = -1  # as a thinking budget
 
@@ -71,9 +70,8 @@ def result_text(response: Any) -> str:
 
 
 def to_tool(function: api.FunctionDeclaration) -> Tool:
-    tool = Tool(function.name, function.description)
     schema = either_schema(function.parameters, function.parameters_json_schema, f"Function {function.name!r}")
-    return tool if schema is None else replace(tool, schema=schema)
+    return function_tool(function.name, function.description, schema)
 
 
 def either_schema(in_dialect: Any, json_schema: Any, owner: str) -> Any:

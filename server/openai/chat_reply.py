@@ -1,6 +1,5 @@
 """Events as Chat Completions chunks. A stream frames the chunks, and a whole reply folds the same ones."""
 
-import secrets
 import time
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable
@@ -22,7 +21,7 @@ from strictcall.server.jsontext import Json
 from strictcall.server.openai.chat_request import ChatRequest
 from strictcall.server.openai.errors import error_body
 from strictcall.server.replies import ChoiceEvents, data_frame, or_error
-from strictcall.server.translation import total_usage
+from strictcall.server.translation import new_id, total_usage
 
 Chunks = AsyncGenerator[Json, None]
 PAYLOADS = {"function": "arguments", "custom": "input"}
@@ -31,7 +30,7 @@ PAYLOADS = {"function": "arguments", "custom": "input"}
 async def write_chunks(events: ChoiceEvents, chat: ChatRequest, model_name: str) -> Chunks:
     with_usage = chat.wants_usage
     head = {
-        "id": f"chatcmpl-{secrets.token_hex(12)}",
+        "id": new_id("chatcmpl-"),
         "object": "chat.completion.chunk",
         "created": int(time.time()),
         "model": model_name,
@@ -64,7 +63,7 @@ class CallWriter:
 
     def start(self, index: int, name: str) -> Json:
         self._kind = "custom" if name in self._custom_names else "function"
-        head = {"index": index, "id": f"call_{secrets.token_hex(12)}", "type": self._kind}
+        head = {"index": index, "id": new_id("call_"), "type": self._kind}
         return self._delta(head, {"name": name, PAYLOADS[self._kind]: ""})
 
     def add(self, index: int, text: str) -> Json:

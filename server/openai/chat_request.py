@@ -12,7 +12,7 @@ from pydantic import AliasChoices, BeforeValidator, Field, PositiveInt, field_va
 from strictcall.server.body import Fields, Items
 from strictcall.server.openai.custom_tools import Grammar
 from strictcall.server.openai.fields import ChoicesRequest, Effort, Texts, choice_as_object
-from strictcall.server.translation import as_text
+from strictcall.server.translation import TopLogprobs, as_text
 
 
 def check_tag(tagged: Any, *kinds: str) -> None:
@@ -171,7 +171,7 @@ class ChatRequest(ChoicesRequest):
     chat_template_kwargs: TemplateOptions = TemplateOptions()
 
     logprobs: bool = False
-    top_logprobs: int = Field(0, ge=0, le=20)
+    top_logprobs: TopLogprobs = 0
     max_completion_tokens: PositiveInt | None = None
     max_tokens: PositiveInt | None = None
 

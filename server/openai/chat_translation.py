@@ -11,7 +11,7 @@ from strictcall.server.openai.custom_tools import custom_call, custom_tool
 from strictcall.server.openai.errors import refusal
 from strictcall.server.openai.fields import joined
 from strictcall.server.settings import Limits
-from strictcall.server.translation import EFFORTS
+from strictcall.server.translation import EFFORTS, function_tool
 
 
 def read_request(body: bytes, limits: Limits) -> api.ChatRequest:
@@ -64,9 +64,7 @@ def to_call(call: api.CalledFunction | api.CalledCustom, id: str) -> Call:
 def to_tool(tool: api.Function | api.Custom) -> Tool:
     if isinstance(tool, api.Custom):
         return custom_tool(tool.name, tool.description, tool.format.grammar)
-    if tool.parameters is None:
-        return Tool(tool.name, tool.description, strict=tool.strict)
-    return Tool(tool.name, tool.description, tool.parameters, tool.strict)
+    return function_tool(tool.name, tool.description, tool.parameters, tool.strict)
 
 
 def to_tool_choice(choice: api.ToolChoice | None, parallel: bool) -> ToolChoice:

@@ -1,6 +1,5 @@
 """The legacy Completions API: text in and text out, with no chat template."""
 
-import secrets
 import time
 from collections import defaultdict
 from contextlib import aclosing
@@ -17,6 +16,7 @@ from strictcall.server.openai.chat_reply import Chunks, write_usage
 from strictcall.server.openai.fields import ChoicesRequest
 from strictcall.server.replies import ChoiceEvents
 from strictcall.server.settings import Limits
+from strictcall.server.translation import TopLogprobs, new_id
 
 
 def as_prompts(prompt: Any) -> list[str | list[int]]:
@@ -38,7 +38,7 @@ class CompletionRequest(ChoicesRequest):
 
     prompts: Annotated[list[str | list[int]], PlainValidator(as_prompts)] = Field(alias="prompt")
     max_tokens: PositiveInt = 16
-    logprobs: int | None = Field(None, ge=0, le=20)
+    logprobs: TopLogprobs | None = None
     echo: bool = False
     best_of: PositiveInt = 1
 
@@ -59,7 +59,7 @@ def read_request(body: bytes, limits: Limits) -> CompletionRequest:
 
 async def write_chunks(events: ChoiceEvents, request: CompletionRequest, model_name: str) -> Chunks:
     """The choices of the first prompt come first."""
-    head: Json = {"id": f"cmpl-{secrets.token_hex(12)}", "object": "text_completion"}
+    head: Json = {"id": new_id("cmpl-"), "object": "text_completion"}
     head |= {"created": int(time.time()), "model": model_name}
     prompts = [prompt for prompt in request.prompts for _ in range(request.n)]
     offsets = [len(prompt) if isinstance(prompt, str) else 0 for prompt in prompts]

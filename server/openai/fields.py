@@ -8,6 +8,7 @@ from strictcall.models.conversation import Sampling
 from strictcall.server.body import Fields, Items, check_limit, check_stops
 from strictcall.server.errors import ApiError
 from strictcall.server.settings import Limits
+from strictcall.server.translation import Penalty, Seed, Temperature, TopP, as_parts
 
 # How other servers take constraints. To ignore one would return a reply that only seems to obey it.
 FOREIGN_CONSTRAINTS = {
@@ -20,7 +21,6 @@ FOREIGN_CONSTRAINTS = {
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
-Penalty = Annotated[float, Field(ge=-2, le=2)]
 TokenId = Annotated[int, Field(strict=False, ge=0)]  # a key in JSON, so it comes as a string
 Stops = Annotated[Items[str], BeforeValidator(lambda stop: [stop] if isinstance(stop, str) else stop)]
 
@@ -35,12 +35,6 @@ class Part(Fields):
         if kind not in ("text", "refusal", "input_text", "output_text", "summary_text", "reasoning_text"):
             raise ValueError(f"this server reads only 'text' parts, not {kind[:40]!r}")
         return kind
-
-
-def as_parts(content: Any) -> Any:
-    if not isinstance(content, str | list):
-        raise ValueError("Input should be a string or an array of parts")
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
 Texts = Annotated[Items[Part], BeforeValidator(as_parts)]
@@ -61,9 +55,9 @@ class GenerationRequest(Fields):
     """Fields that are refused, each with what to do instead."""
 
     model: str = ""
-    temperature: float = Field(1.0, ge=0, le=2)
-    top_p: float = Field(1.0, ge=0, le=1)
-    seed: int | None = Field(None, ge=-(2**63), lt=2**64)
+    temperature: Temperature = 1.0
+    top_p: TopP = 1.0
+    seed: Seed | None = None
     presence_penalty: Penalty = 0.0
     frequency_penalty: Penalty = 0.0
     ignore_eos: bool = False

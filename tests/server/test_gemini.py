@@ -103,6 +103,12 @@ def test_nullable_allows_null_whatever_stands_beside_it(api, schema):
     assert (status(True), status(False)) == (200, 500)
 
 
+def test_a_const_of_null_is_kept(api):
+    api.server.play("null", "1")
+    config = {"responseMimeType": "application/json", "responseSchema": {"const": None}}
+    assert [api.post(generationConfig=config).status_code for _ in range(2)] == [200, 500]
+
+
 def test_an_enum_that_is_null_is_no_text(api):
     api.server.play("null")
     schema = STRING | {"enum": ["a"], "nullable": True}

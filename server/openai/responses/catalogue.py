@@ -9,6 +9,7 @@ from strictcall.server.openai.custom_tools import custom_tool
 from strictcall.server.openai.responses import tools as api
 from strictcall.server.openai.responses.items import AddedTools, Item
 from strictcall.server.openai.responses.mcp_tool import Mcp
+from strictcall.server.translation import function_tool
 
 
 def qualified(namespace: str | None, name: str) -> str:
@@ -31,9 +32,7 @@ class Entry:
     def to_tool(self) -> Tool:
         if isinstance(tool := self.declared, api.Custom):
             return custom_tool(self.name, tool.description, tool.format)
-        if tool.parameters is None:
-            return Tool(self.name, tool.description or "", strict=tool.strict)
-        return Tool(self.name, tool.description or "", tool.parameters, tool.strict)
+        return function_tool(self.name, tool.description or "", tool.parameters, tool.strict)
 
 
 def entries_of(tools: Sequence[api.AnyTool], place: str, namespace: api.Namespace | None = None) -> Iterator[Entry]:

@@ -4,7 +4,6 @@ A call that was cut short gets no `done` event and is left out of the output. Co
 alone, and half of a custom tool's input looks no different from all of it.
 """
 
-import secrets
 from collections.abc import Iterator
 
 from strictcall.models.events import CallArguments, CallEnd, CallStart, Content, Finish, Logprobs, Reasoning
@@ -16,7 +15,7 @@ from strictcall.server.openai.responses.catalogue import Catalogue
 from strictcall.server.openai.responses.ids import item_id
 from strictcall.server.openai.responses.items import output_text
 from strictcall.server.openai.responses.request import ResponsesRequest
-from strictcall.server.translation import to_signature
+from strictcall.server.translation import new_id, to_signature
 
 Events = Iterator[Json]
 
@@ -109,7 +108,7 @@ class Output:
     def _start_call(self, name: str) -> Events:
         entry = self._catalogue.by_name[name]
         kind = "custom_tool_call" if entry.is_custom else "function_call"
-        fields = {"call_id": f"call_{secrets.token_hex(12)}", "name": entry.declared.name, PAYLOADS[kind]: ""}
+        fields = {"call_id": new_id("call_"), "name": entry.declared.name, PAYLOADS[kind]: ""}
         namespace = {"namespace": entry.namespace.name} if entry.namespace else {}
         return self._add(kind, status="in_progress", **fields, **namespace)
 

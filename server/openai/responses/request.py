@@ -18,6 +18,7 @@ from strictcall.server.openai.fields import Effort, GenerationRequest, choice_as
 from strictcall.server.openai.responses.items import Item, read_item
 from strictcall.server.openai.responses.tools import ToolChoice, Tools, echo_tools
 from strictcall.server.settings import Limits
+from strictcall.server.translation import TopLogprobs
 
 
 class Format(Fields):
@@ -78,7 +79,7 @@ class ResponsesRequest(GenerationRequest):
     reasoning: Reasoning = Reasoning()
 
     max_output_tokens: PositiveInt | None = None
-    top_logprobs: int = Field(0, ge=0, le=20)
+    top_logprobs: TopLogprobs = 0
     include: Items[str] = Field(default_factory=list)
 
     metadata: dict[str, str] = Field(default_factory=dict, fail_fast=True)

@@ -119,3 +119,11 @@ def test_each_example_in_the_manual_runs(serve, shop, capsys, number):
     )
     exec(example.replace("http://127.0.0.1:9000/mcp", shop.url).replace("http://127.0.0.1:8000", server.url), {})
     assert (capsys.readouterr().out, shop.calls) == ("It is 47.\n", [("get_price", TEA)])
+
+
+def test_to_count_tokens_with_a_tool_named_as_an_mcp_tool_is_refused(serve, shop):
+    tools = [{"type": "function", "name": "shop__order"}, mcp_tool(shop.url)]
+    assert (
+        "two tools are named"
+        in refusal(400, serve("Hi").sdk.responses.input_tokens.count, input="Hi", tools=tools).text
+    )
