@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
+from concurrent.futures import ThreadPoolExecutor
 from os.path import commonprefix
-from threading import Lock
+from threading import Lock, stack_size
 from types import SimpleNamespace
 from typing import TypeVar
 
@@ -14,10 +16,17 @@ from strictcall.grammars.errors import Unenforceable
 
 KEYWORD = "x-lark"
 MAX_LENGTH = 100_000  # characters
+MAX_OPTIONAL = 5_000  # parts; the time to compile a row of them grows with its square
 END, FIRST_TOKEN = 256, 288  # in each tokenizer here, the single bytes come first, and the tokens start on a whole word
 
 # Otherwise, where text is forced, a mask allows only the tokenizer's own split of it.
 _OPTIONS = '\n%llguidance {"no_forcing": true}'
+_STRINGS_AND_COMMENTS = re.compile(r'"(?:\\.|[^"\\\n])*"?|(?://|#).*|/(?:\\.|[^/\\])*/?')
+_ABOUT_TOKENS = re.compile(r"<\[|\b(?:max_tokens|stop)\s*=")
+
+# llguidance compiles by recursion, some 4 KB for each rule or bracket, and a stack that overflows ends the process.
+_STACK_BYTES = 4096 * MAX_LENGTH
+_STACK_SIZE_LOCK = Lock()
 
 T = TypeVar("T")
 
@@ -39,22 +48,40 @@ class LarkGrammar:
     def __init__(self, text: str) -> None:
         if len(text) > MAX_LENGTH:
             raise Unenforceable(f"the grammar is longer than {MAX_LENGTH:,} characters")
-        self._definition = LLMatcher.grammar_from_lark(text.encode(errors="replace").decode() + _OPTIONS)
+        if sum(map(text.count, "?*[{")) > MAX_OPTIONAL:
+            raise Unenforceable(f"the grammar has more than {MAX_OPTIONAL:,} of the characters ? * [ and {{")
+        if re.search("[\ud800-\udfff]", text):
+            raise Unenforceable("the grammar holds a lone surrogate")
+        if found := _ABOUT_TOKENS.search(_STRINGS_AND_COMMENTS.sub(" ", text)):
+            raise Unenforceable(f"{found[0]!r} is about a model's tokens, but this grammar is for a string")
+        self._definition = LLMatcher.grammar_from_lark(text.removeprefix("\ufeff") + _OPTIONS)
         self._starts: dict[LLTokenizer, LLMatcher] = {}
         self._lock = Lock()  # a matcher is for one thread at a time
         trial = self.matcher(_BYTES)
         trial.compute_bitmask()
+        if trial.get_error().startswith("NoExtension"):
+            raise Unenforceable("no text fits the grammar")
         if trial.is_error():
             raise Unenforceable(f"llguidance refuses the grammar: {trial.get_error().strip()[:500]}")
 
     def matcher(self, tokenizer: LLTokenizer) -> LLMatcher:
         with self._lock:
             if tokenizer not in self._starts:
-                self._starts[tokenizer] = LLMatcher(tokenizer, self._definition, log_level=0)
+                self._starts[tokenizer] = _compiled(self._definition, tokenizer)
             return self._starts[tokenizer].deep_copy()
 
     def matches(self, text: str) -> bool:
         return Parse(self).may_end(b"", text.encode(errors="surrogatepass"))
+
+
+def _compiled(definition: str, tokenizer: LLTokenizer) -> LLMatcher:
+    with ThreadPoolExecutor(1) as pool, _STACK_SIZE_LOCK:
+        usual = stack_size(_STACK_BYTES)
+        try:
+            matcher = pool.submit(LLMatcher, tokenizer, definition, log_level=0)
+        finally:
+            stack_size(usual)
+    return matcher.result()
 
 
 @cached(LRUCache(64), lock=Lock())

@@ -60,6 +60,17 @@ def test_rollback_returns_to_the_same_masks():
     assert matcher.advance(ord("c"))
 
 
+def test_a_grammar_is_taken_as_editors_save_it():
+    lark = '\ufeff// stop=\r\nstart: "<[" /stop=\\/?/ # max_tokens=\r\n  | "b"\r\n'
+    assert accepts(small_compiler().json_schema({"x-lark": lark}), '"<[stop="')
+
+
+@pytest.mark.parametrize(("name", "brackets", "count"), [("a", 0, 8000), ("A", 0, 8000), ("a", 25, 1500)])
+def test_a_long_chain_of_rules_does_not_overflow_the_stack(name, brackets, count):
+    rules = "".join(f"{name}{n}:{'(' * brackets}{name}{n + 1}{')' * brackets}\n" for n in range(count))
+    assert accepts(small_compiler().json_schema({"x-lark": f'start: {name}0\n{rules}{name}{count}: "a"'}), '"a"')
+
+
 def test_it_combines_with_other_keywords():
     digits = {"x-lark": "start: /[0-9]+/"}
     grammar = small_compiler().json_schema(digits | {"maxLength": 3, "not": {"x-lark": 'start: "1"+'}})
@@ -70,8 +81,18 @@ def test_it_combines_with_other_keywords():
 
 @pytest.mark.parametrize(
     ("lark", "reason"),
-    [("start: missing", "missing"), ("start: /(/", "regex"), (7, "string"), ("a" * 100_001, "longer")],
-    ids=["rule", "regex", "type", "length"],
+    [
+        ("start: missing", "missing"),
+        ("start: /(/", "regex"),
+        (7, "string"),
+        pytest.param("a" * 100_001, "longer", id="length"),
+        pytest.param(f"start: /{'a?' * 40_000}/", "more than 5,000", id="optional"),
+        ("start: start", "no text fits"),
+        pytest.param('start: "\ud800"', "surrogate", id="surrogate"),
+        ('start: "a" <[*]>', "tokens"),
+        ("start: text\ntext[max_tokens=2]: /a*/", "max_tokens"),
+        ('start: text\ntext[stop="!"]: /a*/', "stop"),
+    ],
 )
 def test_a_bad_grammar_is_refused_by_name(lark, reason):
     with pytest.raises(SchemaError, match=reason) as refusal:
