@@ -84,6 +84,8 @@ class Composer:
                 return _single(Special([part.id]))
             case FreeText():
                 strings = Strings(texts_without(part.markers, part.forbidden))
+                if strings.language.is_empty:
+                    raise ValueError("the pattern matches even an empty text")
                 return lambda then: [(start_of(strings, RAW, next_bytes(then.ahead())), then)]
             case Sequence():
                 return _Sequence([self._part(each, with_captures) for each in part.parts]).enter

@@ -45,9 +45,10 @@ def guarded(entries: list[Entry], formula: Formula, decode: Callable[[bytes], An
 
 
 def noted_constants(values: list[Any], spellings: Callable[[Any], list[bytes]]) -> Entry:
-    """For a reader. A text that spells both a string and another value is taken for the other."""
-    strings_first = sorted(values, key=lambda value: type(value) is not str)
-    meanings = {text: value for value in strings_first for text in spellings(value)}
+    """For a reader. A text that spells both a string and another value is the other, if that is its JSON."""
+    meanings = {text: value for value in values for text in spellings(value)}
+    meanings |= {spellings(value)[0]: value for value in values if type(value) is str}
+    meanings |= {spellings(value)[0]: value for value in values if type(value) is not str}
 
     def ended(detail: None, outer: Then, text: bytes) -> list[Position]:
         return Note(spell(meanings[text]).decode()).before(None, outer)

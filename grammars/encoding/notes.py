@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Callable, Iterable
+from copy import copy
 from functools import partial
 from itertools import groupby
 from json.encoder import encode_basestring
@@ -17,7 +18,7 @@ from strictcall.grammars.masks.subtrie import Subtrie
 Convert = Callable[[str], tuple[str, str]]  # gives JSON text, and an end that must wait for more
 
 _PYTHON_PIECE = re.compile(r"""['"]|[^\\'"]+|\\(?:x..|u....|U........|[^xuU])""")
-_CHUNK = 32  # bytes read at once, since reading recurses at each note
+_CHUNK = 16  # bytes read at once, since reading recurses at each note
 _END = Special([0])
 
 
@@ -80,8 +81,7 @@ class Translator:
     """Turns the bytes and notes of a trail into text, piece by piece."""
 
     def __init__(self) -> None:
-        self._decoder = codecs.getincrementaldecoder("utf-8")()
-        self._convert, self._waiting = VERBATIM.convert, ""
+        self._convert, self._waiting, self._undecoded = VERBATIM.convert, "", b""
 
     def translate(self, trail: Iterable[object]) -> str:
         parts = []
@@ -90,16 +90,27 @@ class Translator:
                 for text, self._convert in items:  # type: ignore[misc]
                     parts.append(text)  # type: ignore[has-type]
             elif self._convert is not None:
-                text, self._waiting = self._convert(self._waiting + self._decoder.decode(bytes(items)))  # type: ignore[arg-type]
+                data = self._undecoded + bytes(items)  # type: ignore[arg-type]
+                text, used = codecs.utf_8_decode(data)
+                (text, self._waiting), self._undecoded = self._convert(self._waiting + text), data[used:]
                 parts.append(text)
         return "".join(parts)
 
 
-def translated(enter: Callable[[Then], list[Position]], data: bytes) -> str:
-    """The JSON for the whole text of a value."""
-    readings, translator, parts = Readings(enter(ending_in(_END))), Translator(), []
-    for start in range(0, len(data), _CHUNK):
-        readings.feed(data[start : start + _CHUNK])
-        parts.append(translator.translate(readings.take_agreed()))
-    readings.feed(b"", 0)
-    return "".join(parts) + translator.translate(readings.take_first())
+class Translation:
+    """Gives the JSON for the whole text of a value. One mask asks about many texts that differ only at their end."""
+
+    def __init__(self, enter: Callable[[Then], list[Position]]) -> None:
+        self._start = self._known = b"", Readings(enter(ending_in(_END))), Translator(), ""
+
+    def __call__(self, data: bytes) -> str:
+        known = self._known
+        done, readings, translator, text = known if data.startswith(known[0]) else self._start
+        readings, translator = copy(readings), copy(translator)
+        for start in range(len(done), len(data), _CHUNK):
+            if start > len(done) and _CHUNK < len(data) - start <= 2 * _CHUNK:
+                self._known = data[:start], copy(readings), copy(translator), text
+            readings.feed(data[start : start + _CHUNK])
+            text += translator.translate(readings.take_agreed())
+        readings.feed(b"", 0)
+        return text + translator.translate(readings.take_first())

@@ -29,7 +29,8 @@ class Keys:
         self._members = members = Members(plan, braces.keys.spell_key)
         self._declared = WordSet(members.formulas if members.regions else ())
         self._values, self._marks = values, braces
-        self._regions = [(braces.keys.key_start(names), formula) for names, formula in members.regions]
+        key_start = braces.keys.key_start
+        self._regions = [(start, formula) for names, formula in members.regions if (start := key_start(names))]
         is_open = bool(members.regions) and members.regions[0].names is EVERYTHING
         self._takes_any_name = is_open and isinstance(braces.keys, Quotes)
 

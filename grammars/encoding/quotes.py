@@ -74,7 +74,7 @@ class Markers(Raw):
 
     def __init__(self, opening: bytes, closing: bytes) -> None:
         is_text = around_stand_in(closing)[1] is None  # no text is taken for a special token
-        super().__init__(texts_without(((closing.strip() or closing).decode(),) if is_text else ()), closing[:1])
+        super().__init__(texts_without(((closing.rstrip() or closing).decode(),) if is_text else ()), closing[:1])
         self.opening, self.closing = opening, closing
         self.opener, self.closer = word(opening), word(closing)
 
@@ -97,5 +97,6 @@ class BareKeys(Raw):
     def spell_key(self, name: str) -> bytes:
         return name.encode()
 
-    def key_start(self, names: Language) -> Cursor:
-        return self.start(Strings(names))
+    def key_start(self, names: Language) -> Cursor | None:
+        strings = Strings(names)
+        return None if self.writable(strings).language.is_empty else self.start(strings)

@@ -9,7 +9,7 @@ from strictcall.grammars.encoding.syntax import Syntax
 from strictcall.grammars.errors import TooLarge
 from strictcall.grammars.languages import lengths
 from strictcall.grammars.languages.language import Strings
-from strictcall.grammars.schema.formulas import Formula, resolved
+from strictcall.grammars.schema.formulas import ANYTHING, Formula, resolved
 from strictcall.grammars.schema.normal import NormalForm
 from strictcall.grammars.schema.plans import ObjectPlan, Plan, Spelled
 from strictcall.grammars.schema.shapes import Constants
@@ -41,13 +41,22 @@ def _faults(plan: Plan, syntax: Syntax) -> Iterator[Fault]:
         if syntax.braces and isinstance(keys := syntax.braces[0].keys, BareKeys):
             names = plan.shape.properties
             yield from (("properties", f"the name {name!a}") for name in names if not keys.can_spell(name))
-            if any(_loses_some_of_few(Strings(region.names), keys) for region in plan.shape.regions):
+            if _loses_names(plan, keys):
                 yield "", "the names that the schema allows"
     elif plan.kind == "string" and syntax.markers is not None:
         if isinstance(plan, Constants):
             yield from (("", f"the string {text!a}") for text in plan.values if not syntax.markers.can_spell(text))
         elif isinstance(plan, Spelled) and _loses_some_of_few(plan.strings, syntax.markers):
             yield "", "strings that hold its closing marker"
+
+
+def _loses_names(plan: ObjectPlan, keys: BareKeys) -> bool:
+    """Those that patterns leave over do not count, unless they are needed: beside `^.*$`, they hold a line break."""
+    live = [region for region in plan.shape.regions if region.formula in plan.alive]
+    lost = [region for region in live if _loses_some_of_few(Strings(region.names), keys)]
+    if len(lost) == len(live) or plan.shape.low > len(plan.shape.required):
+        return bool(lost)
+    return any(region.formula is not ANYTHING for region in lost)
 
 
 def _loses_some_of_few(strings: Strings, raw: Raw) -> bool:

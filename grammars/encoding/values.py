@@ -9,7 +9,7 @@ from typing import Any
 from strictcall.grammars.description import Schema, SchemaOptions
 from strictcall.grammars.encoding.arrays import Items
 from strictcall.grammars.encoding.entries import Entry, between, entered, guarded, noted_constants, recorder
-from strictcall.grammars.encoding.notes import VERBATIM, Note, Noted, translated
+from strictcall.grammars.encoding.notes import VERBATIM, Note, Noted, Translation
 from strictcall.grammars.encoding.objects import Keys
 from strictcall.grammars.encoding.quotes import RAW_TEXT, Markers, Quotes, numeral_start
 from strictcall.grammars.encoding.syntax import Syntax
@@ -39,9 +39,10 @@ class Values:
         self._noted: Values | None = None
         self._entries: dict[Formula, list[Entry]] = {}
         self._containers: dict[Plan, list[Entry]] = {}
+        self._translations: dict[Formula, Translation] = {}
 
     def forget(self) -> None:
-        self._entries, self._containers, self._noted = {}, {}, None
+        self._entries, self._containers, self._translations, self._noted = {}, {}, {}, None
         if self.inner is not self:
             self.inner.forget()
 
@@ -67,7 +68,11 @@ class Values:
 
     def decode(self, formula: Formula, text: bytes) -> Any:
         """The value that a reader would take this text for."""
-        return json.loads(text if self.syntax.is_json else translated(partial(self._for_reader().value, formula), text))
+        if self.syntax.is_json:
+            return json.loads(text)
+        translate = self._translations.get(formula) or Translation(partial(self._for_reader().value, formula))
+        self._translations[formula] = translate
+        return json.loads(translate(text))
 
     def entries(self, formula: Formula, plans: list[Plan], is_nested: bool = True) -> list[Entry]:
         """Where a text fits several entries, a reader takes the first: a constant, and a raw string last."""
@@ -108,7 +113,7 @@ class Values:
         if not self.syntax.has_notes:
             return Words(self.spellings(plans)), None
         values = [value for plan in plans for value in plan.values]
-        return noted_constants(values, partial(self.syntax.spellings, plain_integers=False))
+        return noted_constants(values, partial(self.syntax.spellings, plain_integers=self.normal.plain_integers))
 
     def _unlisted(self, formula: Formula, plans: list[Unlisted], is_nested: bool) -> list[Entry]:
         """Values of a kind that has a guard are recorded once, and judged whole. A reader comes after that."""

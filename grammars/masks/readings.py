@@ -9,6 +9,9 @@ from strictcall.grammars.masks.words import Words
 
 Trail = tuple[object, ...]  # the bytes and meanings that one reading has passed and not yet reported
 
+# A long trail begins with packs of this many items. Each is alone in a frozenset, since that keeps its hash.
+_PACK = 256
+
 
 class Readings:
     def __init__(self, positions: Iterable[Position]) -> None:
@@ -36,7 +39,7 @@ class Readings:
         first, *others = self._readings
         if not others:
             self._readings = {(): self._readings[first]}
-            return first
+            return _unpacked(first)
         differences = (at for at, item in enumerate(first) if any(each[at : at + 1] != (item,) for each in others))
         return self._take(first[: next(differences, None)])
 
@@ -45,9 +48,9 @@ class Readings:
         readings, self._readings = self._readings, {}
         for trail, positions in readings.items():  # of readings that have met again, the first stands
             if trail[:size] == agreed and (own := [position for position in positions if position not in known]):
-                self._readings[trail[size:]] = own
+                self._readings.setdefault(_packed(trail[size:]), []).extend(own)
                 known.update(own)
-        return agreed
+        return _unpacked(agreed)
 
     def _read(self, trail: Trail, positions: Iterable[Position], data: bytes, at: int, token: int | None) -> None:
         """Read `data` from `at` or, with no data, the whole token."""
@@ -66,3 +69,17 @@ class Readings:
                 self._keep((*trail, node.meaning), then.ahead())
             else:
                 self._readings.setdefault(trail, []).append((node, then))
+
+
+def _packed(trail: Trail) -> Trail:
+    """Readings may differ for the whole of a long value, and each token copies and hashes their trails."""
+    if len(trail) < _PACK or type(trail[-_PACK]) is frozenset:
+        return trail
+    start = sum(type(item) is frozenset for item in trail)
+    return (*trail[:start], frozenset([trail[start : start + _PACK]]), *trail[start + _PACK :])
+
+
+def _unpacked(trail: Trail) -> Trail:
+    if not trail or type(trail[0]) is not frozenset:
+        return trail
+    return tuple(item for each in trail for item in (next(iter(each)) if type(each) is frozenset else (each,)))

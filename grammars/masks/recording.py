@@ -102,10 +102,11 @@ class Recorder:
         if (self, at) not in recorded:
             inner = Step(self._inner, data, at, recorded)
             ends = {end for _, _, end in inner.marks}
-            unfinished = [position for position in inner.positions if position[0] is not _END]
-            if len(unfinished) < len(inner.positions):
+            # Pairs may end after any member. Such a value is judged only once a parse goes past its end.
+            goes_on = any(node is not _END for node, _ in inner.positions)
+            if inner.positions and not goes_on:
                 ends.add(len(data))
-            recorded[self, at] = ends, unfinished and Recorder(merged(unfinished), self._text + data[at:])
+            recorded[self, at] = ends, goes_on and Recorder(merged(inner.positions), self._text + data[at:])
         ends, following = recorded[self, at]
         for end in ends:
             step.go_on(then.given(self._text + data[at:end], False), end)

@@ -10,8 +10,8 @@ from strictcall.grammars.schema.plans import ArrayPlan, ObjectPlan
 
 _SUSPECTS = (
     *("not", "const", "enum", "oneOf", "anyOf", "allOf", "if", "$ref", "pattern", "patternProperties", "multipleOf"),
-    *("contains", "minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties", "required", "properties"),
-    *("type", "maxLength"),
+    *("contains", "minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties", "propertyNames"),
+    *("required", "properties", "type", "maxLength"),
 )
 
 

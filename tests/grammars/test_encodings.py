@@ -31,6 +31,7 @@ from strictcall.grammars import (
     check,
     write_object,
 )
+from strictcall.grammars.masks.readings import Readings
 from strictcall.grammars.twin import Twin
 
 every_encoding = pytest.mark.parametrize("encoding", ENCODINGS.values(), ids=ENCODINGS)
@@ -68,6 +69,10 @@ def test_a_written_object_is_read_back(encoding):
         ({"type": ["string", "null"]}, "None", None),
         ({"type": ["string", "null"]}, "null", None),
         ({"enum": ["true", True]}, "true", True),
+        ({"anyOf": [{"enum": ["None", "Low"]}, {"type": "null"}]}, "None", "None"),
+        ({"anyOf": [{"enum": ["None", "Low"]}, {"type": "null"}]}, "null", None),
+        ({"enum": ["1.0", 1]}, "1.0", "1.0"),
+        ({"type": "string"}, "<p>a</p>\n  </p>", "<p>a</p>\n  </p>"),
         ({"anyOf": [{"type": "integer"}, {"const": "7"}]}, "7", "7"),
         ({}, '{"b": [1]}', {"b": [1]}),
         ({}, '{"b": [1]', '{"b": [1]'),
@@ -126,11 +131,12 @@ def test_items_differ_whatever_their_quotes(items):
 @pytest.mark.parametrize(
     ("encoding", "schema", "keyword", "pointer"),
     [
-        (TAGS, with_member({"pattern": "</p>"}), "pattern", "/properties/a/pattern"),
-        (TAGS, with_member({"pattern": "^(x|</p>)$"}), "pattern", "/properties/a/pattern"),
+        (TAGS, with_member({"pattern": "\n</p>"}), "pattern", "/properties/a/pattern"),
+        (TAGS, with_member({"pattern": "^(x|\n</p>)$"}), "pattern", "/properties/a/pattern"),
         (TAGS, with_member({"const": "\ud800"}), "const", "/properties/a/const"),
         (TAGS, {"properties": {"a>\nb": {}}}, "properties", "/properties"),
         (PYTHON, {"properties": {"a=1, b": {}}}, "properties", "/properties"),
+        (PYTHON, {"type": "object", "propertyNames": {"pattern": "="}}, "propertyNames", "/propertyNames"),
         (MARKED, with_member({"properties": {"": {}}}), "properties", "/properties/a/properties"),
         (
             MARKED,
@@ -144,6 +150,31 @@ def test_what_cannot_be_spelled_is_refused_by_name(encoding, schema, keyword, po
     with pytest.raises(SchemaError, match="cannot spell") as refusal:
         check(call(schema, encoding))
     assert (refusal.value.keyword, refusal.value.pointer) == (keyword, pointer)
+
+
+@every_encoding
+@pytest.mark.parametrize("pattern", ["^(.*)$", r"^\S+$", '^[^:>"]+$'])
+@pytest.mark.parametrize("values", [{"type": "integer"}, {}])
+def test_names_that_a_pattern_leaves_over_need_no_spelling(encoding, pattern, values):
+    assert read({"patternProperties": {pattern: values}}, encoding, write_object({"a": 1}, encoding)) == {"a": 1}
+
+
+@pytest.mark.parametrize("ending", ["", " and more"])
+def test_a_long_text_is_read_in_two_ways_until_it_ends(ending):
+    items = [f"é{number}" for number in range(200)]
+    text = json.dumps(items, ensure_ascii=False) + ending
+    assert read({}, TAGS, f"<p=a>\n{text}\n</p>\n<p=b>\n1\n</p>\n") == {"a": text if ending else items, "b": 1}
+
+
+@every_encoding
+def test_a_guard_reads_a_long_value_about_once(encoding, monkeypatch):
+    sizes, feed = [], Readings.feed
+    monkeypatch.setattr(Readings, "feed", lambda self, data, *rest: sizes.append(len(data)) or feed(self, data, *rest))
+    schema = {"not": {"additionalProperties": {"type": "string"}}}
+    for value in ({"b": 1, "c": "é<" * 200}, {"b": 2, "c": "é<" * 200}, {"b": "x", "c": "é<" * 200}):
+        sizes.clear()
+        assert read(schema, encoding, write_object(value, encoding)) == (None if value["b"] == "x" else value)
+        assert sum(sizes) < 60 * 600
 
 
 @every_encoding
