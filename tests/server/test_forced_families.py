@@ -1,6 +1,5 @@
 """SmolLM2's real weights under other families' formats. It is too small to know them, so only the grammar can pass."""
 
-import json
 import subprocess
 import sys
 
@@ -28,7 +27,7 @@ def test_each_encoding_gives_a_valid_call(smollm2, family):
         choice = server.sdk.chat.completions.create(model="m", messages=[QUESTION], temperature=0, **request).choices[0]
     ((name, arguments),) = calls_of(choice)
     assert (name, choice.finish_reason) == (LAMP["function"]["name"], "tool_calls")
-    assert set(json.loads(arguments)) == set(LAMP["function"]["parameters"]["required"])
+    assert set(arguments) == set(LAMP["function"]["parameters"]["required"])
 
 
 @pytest.mark.long
