@@ -13,6 +13,8 @@ from torch import Tensor
 
 from strictcall.models.embedded.attention import BLOCK, TOKENS, new_memory
 
+SLAB_BYTES, MOST_IN_SLAB = 64 << 20, 256
+
 Key = tuple[str, tuple[int, ...]]  # A salt, and a page's tokens: one block of them, or fewer in a last page.
 
 
@@ -27,6 +29,7 @@ class _Page:
 class Pages:
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
+        self._free: list[Tensor] = []
         self._first: dict[Key, _Page] = {}
         self._by_use: OrderedDict[_Page, None] = OrderedDict()  # The oldest first, and a page before its parent.
 
@@ -59,7 +62,7 @@ class Pages:
                 self._drop(next(iter(self._by_use)))
             for start in starts:
                 key, siblings = (salt, tuple(tokens[start : start + BLOCK])), path[-1].children if path else self._first
-                page = siblings[key] = _Page(key, state.narrow(TOKENS, start, BLOCK).clone(), siblings)
+                page = siblings[key] = _Page(key, self._stored(state.narrow(TOKENS, start, BLOCK), most), siblings)
                 self._by_use[page] = None
                 path.append(page)
         self._touch(path)
@@ -77,12 +80,20 @@ class Pages:
             return path, len(path) * BLOCK
         return [*path, max(shared, key=shared.__getitem__)], len(path) * BLOCK + max(shared.values())
 
+    def _stored(self, block: Tensor, most: int) -> Tensor:
+        """Room is taken in slabs and used again. Pages allocated one by one would riddle the heap with holes."""
+        if not self._free:
+            count = min(SLAB_BYTES // block.nbytes + 1, MOST_IN_SLAB, most - len(self._by_use))
+            self._free = list(block.new_empty(count, *block.shape))
+        return self._free.pop().copy_(block)
+
     def _touch(self, path: list[_Page]) -> None:
         for page in reversed(path):
             self._by_use.move_to_end(page)
 
     def _drop(self, page: _Page) -> None:
         del self._by_use[page], page.siblings[page.key]
+        self._free.append(page.memory)
 
 
 def _shared(ours: Sequence[int], theirs: Sequence[int]) -> int:
