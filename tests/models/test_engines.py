@@ -7,7 +7,7 @@ from jobs import DEAD_END, cached, job, run, tokens_of
 from tokenizing import GRANITE, load_tokenizer
 from turns import LAMP, NOTE, answer, asking, call
 
-from strictcall.grammars import Choice, FreeText, Sequence, Text, Token
+from strictcall.grammars import Choice, FreeText, Repeat, Sequence, Text, Token
 from strictcall.models.conversation import Sampling
 from strictcall.models.errors import BadRequest, DeadEnd, GenerationError
 
@@ -36,6 +36,18 @@ def test_jobs_at_once_give_what_they_give_alone(granite):
     grammar = Sequence((Choice((Text("Red"), Text("Blue"))), Text(" is the colour of the"), FreeText()))
     jobs = [job(grammar=grammar, top_logprobs=None, temperature=n % 2, seed=n, max_tokens=8 + n) for n in range(4)]
     assert list(map(tokens_of, run(granite.engine, *jobs))) == [tokens_of(run(granite.engine, job)[0]) for job in jobs]
+
+
+def test_top_k_keeps_the_likeliest_tokens_that_the_grammar_allows(granite):
+    hot = {"temperature": 2, "seed": 1}
+    rare = Repeat(Choice(tuple(map(Token, range(9000, 9100)))))
+    masked = [job(grammar=rare), *(job(grammar=rare, top_k=k, **hot) for k in (1, None, 10**30))]
+    three, *others = run(granite.engine, job(top_k=3, top_logprobs=3, max_tokens=12, **hot), *masked)
+    greedy, one, unlimited, huge = map(tokens_of, others)
+    assert greedy == one != unlimited == huge
+    scores = [score for each in three for score in each.scores]
+    assert all(score.logprob >= score.top[2][1] for score in scores)
+    assert any(score.logprob < score.top[0][1] for score in scores)
 
 
 def test_prefixes_are_shared_only_under_the_same_salt(granite):
