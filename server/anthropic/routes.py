@@ -6,15 +6,14 @@ from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from strictcall.models.conversation import Conversation
-from strictcall.models.turn import Turn
-from strictcall.server.access import Caller, caller_of
+from strictcall.server.access import caller_of
 from strictcall.server.anthropic.reply import PING, ReplyWriter, fold_events, frame_events
 from strictcall.server.anthropic.request import MessagesRequest, Prompt
 from strictcall.server.anthropic.translation import refuse_prefill, to_conversation, to_mcp_servers, to_sampling
 from strictcall.server.body import check_stops, parse_body, read_body
 from strictcall.server.gateway import Gateway
-from strictcall.server.mcp.loop import Loop, with_mcp_tools
-from strictcall.server.mcp.request import McpRequest, McpServer
+from strictcall.server.mcp.request import McpRequest
+from strictcall.server.mcp.turns import Turns
 from strictcall.server.replies import EventStream, json_response, merge_choices, whole_reply
 from strictcall.server.settings import Settings
 
@@ -22,43 +21,34 @@ LIST_LIMITS = {"messages": "max_messages", "tools": "max_tools", "stop_sequences
 
 
 def anthropic_routes(gateway: Gateway, settings: Settings) -> APIRouter:
-    router = APIRouter(prefix="/v1/messages")
+    router, turns = APIRouter(prefix="/v1/messages"), Turns(gateway, settings)
 
-    def read_request(body: bytes) -> tuple[MessagesRequest, Conversation, tuple[McpServer, ...]]:
+    def read_request(body: bytes) -> tuple[MessagesRequest, Conversation, McpRequest]:
         asked = parse_body(body, MessagesRequest, settings, LIST_LIMITS)
         check_stops(asked.stop_sequences, settings, "stop_sequences")
         refuse_prefill(conversation := to_conversation(asked))
-        return asked, conversation, to_mcp_servers(asked)
-
-    async def admit(caller: Caller, body: bytes) -> tuple[MessagesRequest, Turn | Loop]:
-        """Everything that can refuse a request, so that it happens before a stream's 200."""
-        asked, conversation, servers = await run_in_threadpool(read_request, body)
-        if servers:
+        if asked.mcp_servers:
             asked.max_tokens = min(asked.max_tokens, settings.mcp_max_tokens)  # so that the stop reason is max_tokens
-            mcp = McpRequest(servers)
-            return asked, await Loop.start(gateway, settings, caller, conversation, to_sampling(asked), mcp)
-        return asked, await run_in_threadpool(gateway.prepare, caller, conversation, to_sampling(asked))
+        return asked, conversation, McpRequest(to_mcp_servers(asked))
 
     @router.post("")
     async def create_message(request: Request) -> Response:
-        asked, turn = await admit(caller_of(request), await read_body(request, settings))
+        asked, conversation, mcp = await run_in_threadpool(read_request, await read_body(request, settings))
+        turn = await turns.start(caller_of(request), conversation, to_sampling(asked), mcp)
         writer = new_writer(asked, ",".join(request.headers.getlist("anthropic-beta")), gateway.model_name)
         events = writer.write(merge_choices([turn.stream()]), turn.prompt_tokens)
         if asked.stream:
             return EventStream(frame_events(events), settings.keep_alive_seconds, lambda: PING)
         return await whole_reply(request, fold_events(events))
 
-    def read_prompt(body: bytes) -> tuple[Conversation, tuple[McpServer, ...]]:
+    def read_prompt(body: bytes) -> tuple[Conversation, McpRequest]:
         prompt = parse_body(body, Prompt, settings, LIST_LIMITS)
-        return to_conversation(prompt), to_mcp_servers(prompt)
+        return to_conversation(prompt), McpRequest(to_mcp_servers(prompt))
 
     @router.post("/count_tokens")
     async def count_tokens(request: Request) -> Response:
-        conversation, servers = await run_in_threadpool(read_prompt, await read_body(request, settings))
-        if servers:
-            conversation = await with_mcp_tools(conversation, servers, settings)
-        tokens = await run_in_threadpool(gateway.count_tokens, caller_of(request), conversation)
-        return json_response({"input_tokens": tokens})
+        conversation, mcp = await run_in_threadpool(read_prompt, await read_body(request, settings))
+        return json_response({"input_tokens": await turns.count_tokens(caller_of(request), conversation, mcp)})
 
     return router
 

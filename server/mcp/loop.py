@@ -15,7 +15,7 @@ from strictcall.models.turn import Turn
 from strictcall.server.access import Caller
 from strictcall.server.gateway import Gateway
 from strictcall.server.mcp.events import ApprovalNeeded, LoopEvent, Paused, Running
-from strictcall.server.mcp.request import McpCall, McpRequest, McpServer, result_for_model, with_result
+from strictcall.server.mcp.request import McpCall, McpRequest, result_for_model, with_result
 from strictcall.server.mcp.step import Step
 from strictcall.server.mcp.toolbox import Toolbox
 from strictcall.server.replies import failure
@@ -165,15 +165,3 @@ class Loop:
 
     def _calls_left(self) -> int | None:
         return None if self._request.max_calls is None else max(self._request.max_calls - self._calls_run, 0)
-
-
-async def with_mcp_tools(
-    conversation: Conversation, servers: tuple[McpServer, ...], settings: Settings
-) -> Conversation:
-    """The conversation as the model would see it, for counting its tokens."""
-    toolbox = Toolbox(servers, settings)
-    try:
-        await toolbox.list_tools()
-        return toolbox.added_to(conversation)
-    finally:
-        toolbox.close_after(0)

@@ -58,7 +58,8 @@ def secrets_of(target: Command | Endpoint) -> list[str]:
         named = list(target.env.items())
     else:
         url = target.url
-        named = [*target.headers.items(), *url.params.multi_items(), ("password", url.password), ("", url.username)]
+        named = [*target.headers.items(), *url.params.multi_items(), ("password", url.password)]
+        named += [("", text) for text in (url.username, *url.path.split("/"))]
     values = [value for name, value in named if SECRET_NAME.search(name) or LIKE_A_TOKEN.fullmatch(value)]
     texts = {text for value in values for text in (value, value.partition(" ")[2])}  # with and without a "Bearer"
     return sorted((text for text in texts if len(text) >= SHORTEST_SECRET), key=len, reverse=True)

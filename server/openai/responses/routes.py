@@ -7,13 +7,13 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
-from strictcall.models.turn import Turn
 from strictcall.server.access import caller_of
 from strictcall.server.body import parse_body, read_body
 from strictcall.server.errors import ApiError
 from strictcall.server.gateway import Gateway
 from strictcall.server.jsontext import Json, dump_json
-from strictcall.server.mcp.loop import Loop, with_mcp_tools
+from strictcall.server.mcp.loop import Loop
+from strictcall.server.mcp.turns import Turns
 from strictcall.server.openai.custom_tools import unwrap_inputs
 from strictcall.server.openai.responses.archive import Archive
 from strictcall.server.openai.responses.ids import new_response_id
@@ -27,7 +27,7 @@ from strictcall.server.store.store import Store
 
 
 def responses_routes(gateway: Gateway, settings: Settings, store: Store | None) -> APIRouter:
-    router = APIRouter(prefix="/v1/responses")
+    router, turns = APIRouter(prefix="/v1/responses"), Turns(gateway, settings)
 
     def archive_of(request: Request) -> Archive:
         return Archive(store, caller_of(request).name)
@@ -38,18 +38,12 @@ def responses_routes(gateway: Gateway, settings: Settings, store: Store | None) 
         sent = await archive_of(request).resolve(body.input, earlier)
         return await run_in_threadpool(Translation, body, earlier, sent, settings)
 
-    async def admit(request: Request, asked: Translation) -> Turn | Loop:
-        """The last of what can refuse a request, so that it happens before a stream's 200."""
-        what = caller_of(request), asked.conversation, asked.sampling
-        with asked.placing_refusals():
-            if asked.mcp:
-                return await Loop.start(gateway, settings, *what, asked.mcp)
-            return await run_in_threadpool(gateway.prepare, *what)
-
     @router.post("")
     async def create(request: Request) -> Response:
         asked = await translate(request)
-        turn, body, id = await admit(request, asked), asked.request, new_response_id()
+        with asked.placing_refusals():
+            turn = await turns.start(caller_of(request), asked.conversation, asked.sampling, asked.mcp)
+        body, id = asked.request, new_response_id()
 
         async def save(response: Json) -> None:
             with turn.forbidding_retries() if isinstance(turn, Loop) else nullcontext():
@@ -65,11 +59,8 @@ def responses_routes(gateway: Gateway, settings: Settings, store: Store | None) 
     @router.post("/input_tokens")
     async def count_tokens(request: Request) -> Response:
         asked = await translate(request)
-        conversation = asked.conversation
-        if asked.mcp:
-            conversation = await with_mcp_tools(conversation, asked.mcp.servers, settings)
         with asked.placing_refusals():
-            tokens = await run_in_threadpool(gateway.count_tokens, caller_of(request), conversation)
+            tokens = await turns.count_tokens(caller_of(request), asked.conversation, asked.mcp)
         return json_response({"object": "response.input_tokens", "input_tokens": tokens})
 
     @router.get("/{id}")

@@ -27,9 +27,7 @@ class Translation:
         self.catalogue = catalogue = Catalogue(request.tools, earlier, sent)
         check_limit(len(catalogue.entries), limits, "max_tools", "tools")
 
-        approved = approved_calls(items)
-        uses_mcp = catalogue.servers or approved
-        self.mcp = McpRequest(catalogue.servers, approved, request.max_tool_calls) if uses_mcp else None
+        self.mcp = McpRequest(catalogue.servers, approved_calls(items), request.max_tool_calls)
         system = [Message("system", text) for text in (request.instructions, catalogue.group_descriptions()) if text]
         self.conversation = Conversation(
             messages=(*system, *to_messages(items)),
@@ -47,7 +45,7 @@ class Translation:
         try:
             yield
         except BadRequest as error:
-            if error.part == "tools" and error.index is not None and error.index < len(self.catalogue.entries):
+            if error.part == "tools" and error.index is not None:
                 entry = self.catalogue.entries[error.index]
                 raise refusal(error, entry.place, to_schema=".format" if entry.is_custom else ".parameters") from None
             field = {"messages": "input", "response_format": "text.format"}.get(error.part, error.part)

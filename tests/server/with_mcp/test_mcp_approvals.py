@@ -124,6 +124,6 @@ def test_each_example_in_the_manual_runs(serve, shop, capsys, number):
 def test_to_count_tokens_with_a_tool_named_as_an_mcp_tool_is_refused(serve, shop):
     tools = [{"type": "function", "name": "shop__order"}, mcp_tool(shop.url)]
     assert (
-        "two tools are named"
+        "MCP server 'shop': two tools"
         in refusal(400, serve("Hi").sdk.responses.input_tokens.count, input="Hi", tools=tools).text
     )

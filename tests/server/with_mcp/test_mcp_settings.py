@@ -108,10 +108,12 @@ def test_a_requests_headers_stay_headers():
 def test_only_what_is_named_as_a_credential_or_looks_like_one_is_masked():
     variables = {"API_TOKEN": "operator-secret", "ROOT": "/srv/data/2027/reports", "KEY_CASE": "upper"}
     assert secrets_of(Command(command="a", env=variables)) == ["operator-secret"]
-    url = parse_url("http://user-0123456789ab:long-password@localhost/?features=database&sig=signature")
+    url = parse_url(
+        "http://user-0123456789ab:long-password@localhost/s/path0123456789ab/mcp?features=database&sig=signature"
+    )
     headers = {"x-region": "eu-west-1", "authorization": "Bearer plainword", "x-who": "0123456789abcdef"}
     assert set(secrets_of(Endpoint(url, url, headers))) == {
-        *("user-0123456789ab", "long-password", "signature"),
+        *("user-0123456789ab", "long-password", "path0123456789ab", "signature"),
         *("Bearer plainword", "plainword", "0123456789abcdef"),
     }
 
