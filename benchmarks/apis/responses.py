@@ -21,7 +21,7 @@ class Client(chat.Client):
                 if event.type == "response.output_text.delta":
                     reply.add_text(event.delta)
                 elif event.type == "response.output_item.added" and event.item.type == "function_call":
-                    # llama.cpp sends no `output_index`.
+                    # Older builds of llama.cpp send no `output_index`.
                     reply.add_to_call(event.output_index or len(reply.calls), event.item.name)
                 elif event.type == "response.function_call_arguments.delta":
                     reply.add_to_call(event.output_index or max(reply.calls, default=0), arguments=event.delta)
