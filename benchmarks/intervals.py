@@ -57,3 +57,7 @@ def bootstrap(figure: Callable[[np.ndarray], float], rows: Sequence[Sequence[flo
     if len(rows) < FEWEST_ROWS or not known:
         return Estimate(value, -math.inf, math.inf)
     return Estimate(value, quantile(known, TAIL), quantile(known, 1 - TAIL))
+
+
+def ratio_of_sums(pairs: Sequence[tuple[float, float]]) -> Estimate:
+    return bootstrap(lambda row: row[0].sum() / row[1].sum(), pairs)

@@ -41,6 +41,8 @@ class Target(BaseModel, extra="forbid"):
     def check(self) -> Self:
         if self.address.scheme not in ("http", "https") or not self.address.host:
             raise ValueError(f"start with a URL such as http://127.0.0.1:8000/v1, or {':MODEL, '.join(VENDORS)}:MODEL")
+        if not 0 <= (self.address.port or 0) < 2**16:
+            raise ValueError(f"there is no port {self.address.port}")
         if self.address.userinfo or self.address.query:
             raise ValueError("a URL goes into the report, so it may hold no password or query: use key=VARIABLE")
         if self.vendor:

@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 
 from strictcall.benchmarks.grammar.replay import TIMES, Outcome, Result
-from strictcall.benchmarks.intervals import Estimate, bootstrap, percentile
+from strictcall.benchmarks.intervals import Estimate, percentile, ratio_of_sums
 from strictcall.benchmarks.report.contents import Bars, Cell, Table
 
 Results = dict[str, list[Result]]  # For each engine, one for each case.
@@ -16,12 +16,12 @@ MOST_FAILURES = 200
 def mean(results: list[Result], time: str) -> Estimate:
     """Microseconds. One schema's steps are alike, so whole schemas are resampled."""
     rows = [(sum(each.times[time]), len(each.times[time])) for each in results if each.times.get(time)]
-    return bootstrap(lambda row: row[0].sum() / row[1].sum() / 1000, rows)
+    return ratio_of_sums(rows).times(1 / 1000)
 
 
 def ratio(ours: list[Result], theirs: list[Result], time: str) -> Estimate:
     rows = [(sum(a.times[time]), sum(b.times[time])) for a, b in zip(ours, theirs, strict=True) if a.times.get(time)]
-    return bootstrap(lambda row: row[0].sum() / row[1].sum(), rows)
+    return ratio_of_sums(rows)
 
 
 def outcomes(engine: str, results: list[Result], timed: list[Result]) -> dict[str, Cell]:

@@ -7,7 +7,7 @@ from typing import get_args
 
 import numpy as np
 
-from strictcall.benchmarks.intervals import Estimate, bootstrap, percentile, quantile
+from strictcall.benchmarks.intervals import Estimate, bootstrap, percentile, quantile, ratio_of_sums
 from strictcall.benchmarks.latency.plan import Group
 from strictcall.benchmarks.latency.run import Sample
 from strictcall.benchmarks.reply import Outcome, Reply
@@ -61,7 +61,11 @@ def own_rate(samples: list[Sample], count: Callable[[Reply], int], share: float)
 
 
 def throughput(samples: list[Sample], count: Callable[[Reply], int]) -> Estimate:
-    return bootstrap(lambda row: row[0].sum() / row[1].sum(), [(count(each.reply), each.gap) for each in samples])
+    seconds = np.array([each.gap for each in samples])
+    if samples[0].group.load.clients:  # Their replies end in bursts. The same total is shared out by time in flight.
+        in_flight = np.array([each.reply.end for each in samples])
+        seconds = in_flight * seconds.sum() / in_flight.sum()
+    return ratio_of_sums([(count(each.reply), own) for each, own in zip(samples, seconds, strict=True)])
 
 
 def against_fastest(target: str, samples: dict[str, list[Sample]]) -> Estimate | None:

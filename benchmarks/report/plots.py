@@ -2,6 +2,7 @@
 
 import io
 import math
+import warnings
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -21,7 +22,8 @@ STYLE = {
 
 
 def svg(plot: Bars | Curves) -> bytes:
-    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph")  # The browser draws the text, in its own fonts.
         figure = Figure(figsize=(9, 4), layout="constrained")
         axes = figure.subplots()
         handles = draw_bars(plot, axes) if isinstance(plot, Bars) else draw_curves(plot, axes)

@@ -45,4 +45,4 @@ def show(table: Table) -> None:
             grid.add_row(text(title), style="cyan")
         for row in rows:
             grid.add_row(*(text(row.get(heading)) for heading in table.headings))
-    console.print(Text(table.title, "bold"), grid, Text(f"{table.note}\n".lstrip(), "dim"))
+    console.print(Text(table.title, "bold"), grid, Text(f"{printable(table.note)}\n".lstrip(), "dim"))

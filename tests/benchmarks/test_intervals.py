@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from strictcall.benchmarks.intervals import bootstrap, percentile, proportion
+from strictcall.benchmarks.intervals import bootstrap, percentile, proportion, ratio_of_sums
 
 
 @pytest.mark.parametrize(("count", "share"), [(6, 0.5), (20, 0.5), (100, 0.9), (500, 0.99)])
@@ -28,6 +28,6 @@ def test_wilsons_interval():
 
 def test_a_bootstrap_keeps_pairs_together():
     values = np.random.default_rng(0).normal(10, 1, 400)
-    assert bootstrap(lambda row: row[0].sum() / row[1].sum(), [(x, 2 * x) for x in values]) == (0.5, 0.5, 0.5)
+    assert ratio_of_sums([(x, 2 * x) for x in values]) == (0.5, 0.5, 0.5)
     _, low, high = bootstrap(lambda row: row[0].mean(), [(x,) for x in values])
     assert high - low == pytest.approx(2 * 1.96 / 20, rel=0.15)

@@ -67,6 +67,7 @@ def test_a_remote_target_with_a_key_counts_as_paid(secrets):
     ("line", "cause"),
     [
         ("localhost:8000", "start with a URL"),
+        ("http://127.0.0.1:80000", "there is no port 80000"),
         ("http://[::1", "the URL cannot be read"),
         (f"{URL},api=soap", "api: Input should be 'chat'"),
         (f"{URL},modle=x", "modle: Extra inputs"),
