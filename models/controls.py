@@ -3,16 +3,25 @@
 `quote` puts a breaker after each character that could begin a control token, so that none matches there, whatever
 the template then cuts or joins. Control tokens are matched before text is normalised, and our copy of the tokenizer
 has a normaliser that takes the breakers out again. So all other text is split exactly as it would have been.
+
+A template may also put brackets around a user's word, as in `<KEY>`. A word that would then be a control token is
+followed by a second breaker, which the normaliser takes out wherever it stands.
 """
 
 import json
 import re
+import secrets
 from itertools import pairwise
 from typing import Any
 
 from tokenizers import Tokenizer
 
 BREAKER = "~^~"  # Printable ASCII passes unchanged through a template's `tojson` or `repr`.
+_WORD_BREAKER = str(
+    secrets.randbits(64) + 2**64
+)  # No user spells it, and digits have no case for a template to change.
+_BRACKETED = re.compile(r"[<\[]/?([^>\]]+)[>\]]")
+_FIRST_WORD = re.compile(r"/?([^>\]]{0,99})")
 
 
 class Controls:
@@ -30,6 +39,8 @@ class Controls:
 
         self._openers = sorted({text[0] for text in self.ids})
         steps = [{"type": "Replace", "pattern": {"String": c + BREAKER}, "content": c} for c in self._openers]
+        self._bracketed = {match[1] for match in map(_BRACKETED.match, self.ids) if match}
+        steps += [{"type": "Replace", "pattern": {"String": _WORD_BREAKER}, "content": ""}]
         steps += [config["normalizer"]] if config["normalizer"] else []
         config |= {"normalizer": {"type": "Sequence", "normalizers": steps}, "truncation": None, "padding": None}
         self._tokenizer = Tokenizer.from_str(json.dumps(config))
@@ -39,6 +50,8 @@ class Controls:
     def quote(self, value: Any) -> Any:
         """A string, or a JSON value with all its strings and keys, made unable to spell a control token."""
         if isinstance(value, str):
+            if (word := _FIRST_WORD.match(value)) and word[1] in self._bracketed:
+                value = word[0] + _WORD_BREAKER + value[word.end() :]
             for opener in self._openers:
                 value = value.replace(opener, opener + BREAKER)
         elif isinstance(value, dict):

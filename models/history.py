@@ -113,6 +113,8 @@ def _alternating(chat: Chat) -> Chat:
     for role, run in groupby(chat, lambda message: message["role"]):
         same_role = list(run)
         if role != "tool" and len(same_role) > 1:
+            if any("swap" in message for message in same_role):
+                raise TemplateError("it takes no two turns of calls in a row")
             same_role = [same_role[-1] | {"content": paragraphs(*(message["content"] for message in same_role))}]
         merged += same_role
     first = int(merged[0]["role"] == "system")

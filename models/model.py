@@ -12,6 +12,7 @@ from strictcall.models.conversation import Conversation, Sampling, Tool
 from strictcall.models.engine import Engine, Job
 from strictcall.models.errors import BadRequest, BadSchema, Part, PromptTooLong
 from strictcall.models.families import HOW_TO_CHOOSE
+from strictcall.models.families.row import SLOT
 from strictcall.models.parser import TurnParser
 from strictcall.models.prompt import Prompter
 from strictcall.models.settings import ModelSettings
@@ -44,7 +45,8 @@ class Model:
         self._prompter, self._vocabulary, self.compiler = prompter, vocabulary, compiler
         self._call_grammar = CallGrammar(prompter.row, prompter.controls, vocabulary.stop_tokens)
         opening = (prompter.row.open[0] + prompter.row.call[0]).removeprefix(prompter.row.before_answer)
-        self._call_opener = None if opening.startswith("{") else prompter.controls.encode(opening)[0]
+        opening = SLOT.split(opening)[0]
+        self._call_opener = None if opening[:1] in ("", "{") else prompter.controls.encode(opening)[0]
         """The first token of a call, unless a structured reply begins with it too."""
 
         self._grammars: WeakValueDictionary[TurnGrammar, Grammar] = WeakValueDictionary()  # The compiler evicts them.
@@ -84,7 +86,7 @@ class Model:
         if prompt.thinking is None or conversation.thinking_budget is None:
             return turn
         closer = self._prompter.controls.encode(prompt.thinking.pad + prompt.thinking.close + prompt.thinking.gap)
-        description, grammar = self._compile(replace(wanted, thinking=None, thinking_is_open=False), check)
+        description, grammar = self._compile(replace(wanted, thinking_is_over=True), check)
         limit = ThinkingLimit(conversation.thinking_budget, tuple(closer), description, grammar.reader)
         return replace(turn, thinking_limit=limit)
 

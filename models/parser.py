@@ -71,6 +71,8 @@ class TurnParser:
     def finish(self, stop_token: int | None) -> list[Event]:
         """Ends the turn at its stop token or, with None, cuts it."""
         events = self._read(self._reader.finish()) if stop_token is None else self.feed(stop_token)
+        if stop_token is None:  # What was held back after a call is no afterword: it may be the start of the next.
+            self.ended = self._stops.found is not None
         if not self.ended:
             events += self._with_logprobs(list(self._send_content(self._content.held + self._take_thought(), True)))
         self.ended |= stop_token is not None

@@ -54,6 +54,7 @@ class TurnGrammar:
     longest_thought: int | None
     thinking: Thinking | None
     thinking_is_open: bool
+    thinking_is_over: bool = False
 
     @classmethod
     def of(cls, parts: CallGrammar, conversation: Conversation, tools: list[Tool], prompt: Prompt) -> Self:
@@ -76,12 +77,16 @@ class TurnGrammar:
         if (thinking := self.thinking) is None:
             return self._answer(markers)
 
+        answer = self._answer((*markers, thinking.open.strip(), thinking.close))
+        if self.thinking_is_over:
+            return answer
+
         # A call inside reasoning would be lost, so the model must close its reasoning before it can write one.
         text = Capture(REASONING, FreeText((thinking.close, *markers)))
         reasoning = sequence(text, self.parts.literal(thinking.close + thinking.gap))
         if not self.thinking_is_open:
             reasoning = optional(sequence(self.parts.literal(thinking.open), reasoning))
-        return sequence(reasoning, self._answer((*markers, thinking.open.strip(), thinking.close)))
+        return sequence(reasoning, answer)
 
     def _answer(self, markers: tuple[str, ...]) -> Description:
         parts, family, literal = self.parts, self.parts.family, self.parts.literal

@@ -13,6 +13,7 @@ from strictcall.grammars import BareLiterals, Encoding, Pairs, PythonLiterals, w
 SLOT = re.compile(r"\$(NAME|ARGUMENTS|LOOSE_ARGUMENTS|ID|INDEX|THOUGHT)")
 CALL_PARTS = re.compile(r"(?P<head>.*)\$NAME(?P<middle>.*)\$(?P<loose>LOOSE_)?ARGUMENTS(?P<tail>.*)", re.DOTALL)
 
+_ONCE = ("NAME", "ARGUMENTS", "LOOSE_ARGUMENTS")
 _ONE_OR_A_LIST = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 Marker = Annotated[str, Field(pattern=r"\S")]
 Markers = Annotated[tuple[Marker, ...], _ONE_OR_A_LIST]
@@ -81,13 +82,15 @@ class Family(BaseModel):
     @model_validator(mode="after")
     def _check(self) -> Self:
         for call in self.call:
-            if not CALL_PARTS.fullmatch(call) or (call.count("$NAME"), call.count("ARGUMENTS")) != (1, 1):
+            if not CALL_PARTS.fullmatch(call) or sum(slot in _ONCE for slot in SLOT.findall(call)) != 2:
                 raise ValueError("`call` must hold $NAME and then $ARGUMENTS, once each")
             if not self.start and not all(any(m in each + call for m in self.markers) for each in self.open):
                 raise ValueError("calls must hold one of `markers`, or `start` must tell them from an answer")
-        if {*SLOT.findall("".join((*self.open, self.separator, *self.close)))} - {"THOUGHT"}:
+        fixed = (self.separator, *self.close, self.before_answer, self.before_preamble, self.after_preamble)
+        fixed += (self.thinking.write(""),) if self.thinking else ()
+        if {*SLOT.findall("".join((*self.open, *fixed)))} - {"THOUGHT"}:
             raise ValueError("the only slot outside `call` is $THOUGHT")
-        if "$THOUGHT" in "".join((*self.call, self.separator, *self.close, self.id)):
+        if "$THOUGHT" in "".join((*self.call, *fixed, self.id)):
             raise ValueError("$THOUGHT can stand only in `open`")
         if (self.pairs and not all(astuple(self.pairs)[:3])) or (self.bare and not self.bare.quote):
             raise ValueError("the markers of `pairs` and `bare` must not be empty")

@@ -201,3 +201,28 @@ def test_a_model_with_no_template_needs_a_row_that_has_one(tiny):
     assert Prompter(load_tokenizer(tiny), "Nexusflow/NexusRaven-V2-13B").family.name == "nexusraven-v2"
     with pytest.raises(LoadError, match="no chat template"):
         Prompter(load_tokenizer(tiny), "a-base-model", "hermes")
+
+
+@pytest.mark.parametrize("key", ["tool_call", "/tool_call", "|im_end|", "|im_end|>x"])
+def test_a_template_cannot_complete_a_control_token_from_a_keyword(all_templates, tiny, key):
+    model = scripted_model(tokenizer=tiny, template=all_templates["qwen3_coder"])  # It prints <KEY>value</KEY>.
+
+    def prompt(key):
+        tokens = model.prepare(asking("Go.", Tool("f", schema=closed(a=STRING | {key: 1}))), Sampling()).job.prompt
+        controls = [token for token in tokens if token in model._prompter.controls.ids.values()]
+        return controls, model.engine.tokenizer.decode(tokens)
+
+    controls, text = prompt("QQQ")
+    assert prompt(key) == (controls, text.replace("QQQ", key))
+
+
+def test_unanswered_calls_survive_a_template_that_takes_one_call_and_no_repeated_role(tiny):
+    template = (
+        "{% for m in messages %}{{ raise_exception('no') if m.role == (loop.previtem or {}).role }}<s>{{ m.content }}"
+        "{% for c in m.tool_calls %}{{ {'name': c.function.name, 'parameters': c.function.arguments} | tojson }}"
+        "{% endfor %}</s>{% endfor %}{{ '<s>' * add_generation_prompt }}"
+    )
+    model = scripted_model(tokenizer=tiny, template=template)
+    asked = Message("assistant", calls=(Call("first", "{}"), Call("second", "{}")))
+    text = prompt_text(model, Conversation((Message("user", "Go."), asked, Message("user", "Stop."))))
+    assert (model.family.name, "first" in text, "second" in text) == ("llama3-json", True, True)

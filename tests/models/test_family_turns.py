@@ -213,3 +213,17 @@ def test_a_thought_with_no_calls_is_the_answer(tokenizer):
     assert answer(model, ASKING) == Reply(content='No "tide" there.', reason="stop")
     assert answer(model, ASKING, max_tokens=16).content.startswith("No")
     assert is_refused(model, REQUIRED)
+
+
+@pytest.mark.parametrize("family", ["gorilla-v2", "hermes", "gemma4"])
+def test_a_turn_that_is_cut_in_the_marker_of_a_second_call_ends_as_length(folder_of, family):
+    model = forced(family, written(family, TIDE, TIDE), tokenizer=folder_of("tiny-text"))
+    length = len(model.engine.tokenizer.encode(written(family, TIDE))) + 4
+    reply = answer(model, ASKING, max_tokens=length)
+    assert (values(reply), reply.reason) == ([TIDE], "length")
+
+
+def test_the_token_that_opens_a_call_holds_nothing_of_the_name_slot(folder_of):
+    model = forced("llama-pythonic", tokenizer=folder_of("llama3"))
+    turn = model.prepare(asking("Go.", *HARBOUR_TOOLS, response_format=ResponseFormat()), Sampling())
+    assert model.engine.tokenizer.decode([turn.job.voluntary_token]) == "["

@@ -99,6 +99,13 @@ def test_the_budget_closes_reasoning_and_what_follows_is_constrained(folder_of, 
         answer(forced(family, endless, "Hello.", tokenizer=folder_of(kind)), calling(thinking_budget=60))
 
 
+@pytest.mark.parametrize("marker", ["<think>", "</think>"])
+def test_an_answer_after_the_budget_holds_no_reasoning_marker(folder_of, marker):
+    model = forced("qwen3", "<think>" + "x" * 50, f"So{marker}", tokenizer=folder_of("tiny-added"))
+    with pytest.raises(GenerationError, match="does not allow"):
+        answer(model, asking(thinking=True, thinking_budget=10))
+
+
 def test_reasoning_within_the_budget_is_left_alone(native):
     model = native("qwen3", "<think>\nShort.\n</think>\n\nHello.")
     assert answer(model, asking(thinking=True, thinking_budget=50)) == Reply("Short.", "Hello.", reason="stop")

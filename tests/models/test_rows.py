@@ -8,7 +8,7 @@ from native import HARBOUR_TOOLS, TIDE, forced, values
 from turns import answer, asking
 
 from strictcall.models.errors import LoadError
-from strictcall.models.families import FAMILIES, Family, find_family
+from strictcall.models.families import FAMILIES, Family, PastCall, find_family
 
 DOCS = (Path(__file__).parents[2] / "docs/models.md").read_text("utf-8")
 ROW = re.search(r"```toml\n(.*?)```", DOCS, re.DOTALL)[1]
@@ -19,6 +19,13 @@ def test_the_documented_row_is_served(tmp_path, folder_of, saved):
     (path := tmp_path / "my row.toml").write_bytes(saved.encode())
     script = "<seed:tool_call>\n<function=get_tide>\n<parameter=days>2</parameter>\n<parameter=harbour>42</parameter>\n"
     model = forced(str(path), script + "</function>\n</seed:tool_call>", tokenizer=folder_of("tiny-text"))
+    assert values(answer(model, asking("Go.", *HARBOUR_TOOLS))) == [TIDE]
+
+
+@pytest.mark.parametrize("call", ["TOOL: $NAME\\nARGUMENTS: $ARGUMENTS", "$NAME\\nTOOL: $ARGUMENTS"])
+def test_a_row_may_be_plain_words(tmp_path, folder_of, call):
+    (path := tmp_path / "row.toml").write_text(f'[a]\ncall = "{call}"\nmarkers = "TOOL:"')
+    model = forced(str(path), find_family(str(path)).write([PastCall(*TIDE)]), tokenizer=folder_of("tiny-text"))
     assert values(answer(model, asking("Go.", *HARBOUR_TOOLS))) == [TIDE]
 
 
@@ -42,6 +49,10 @@ def test_the_docs_name_every_family_and_field():
         (b'[a]\ncall = "$NAME $ARGUMENTS"', "markers"),
         (b'[a]\nlike = "hermes"\nmarkers = ""', "markers"),
         (b'[a]\nlike = "hermes"\nclose = "$ID"', "only slot"),
+        (b'[a]\nlike = "hermes"\nbefore_answer = "$NAME"', "only slot"),
+        (b'[a]\nlike = "hermes"\nafter_preamble = "$THOUGHT"', "THOUGHT"),
+        (b'[a]\nlike = "hermes"\nthinking = { open = "<$INDEX>" }', "only slot"),
+        (b'[a]\nlike = "xlam2"\nstart = "Call:|"', "start"),
         (b'[a]\nlike = "hermes"\ncall = "<tool_call>$THOUGHT$NAME$ARGUMENTS"', "THOUGHT"),
         (b'[a]\nlike = "gemma4"\npython = true', "only one of"),
         (b'[a]\nlike = "hermes"\npairs = { before_key = "<" }', "pairs.before_value"),
