@@ -174,8 +174,8 @@ HISTORY = (
             "nexusraven-v2",
             ['Function:\ndef get_tide(days: int = None, harbour: str):\n    """', "User Query: Tide?<human_end>"],
         ),
-        ("phi4-mini", ['tools.<|tool|>[{"name": "get_tide"', "}]<|/tool|>"]),
-        ("llama-pythonic", ['you can invoke.\n\n[\n    {\n        "name": "get_tide"', "[get_tide(harbour='Brest')]"]),
+        ("phi4-mini", ['serve.<|tool|>[{"name": "get_tide"', "}]<|/tool|>"]),
+        ("llama-pythonic", ['as JSON:\n\n[\n    {\n        "name": "get_tide"', "[get_tide(harbour='Brest')]"]),
         (
             "xlam1",
             ['TOOLS]\n[{"name": "get_tide", "description": "Tides.", "parameters": {"days": ', "QUERY]\nTide?\n[END"],
