@@ -59,7 +59,8 @@ def main() -> None:
     engines = {name: engine_for(encoding, tokenizer, row) for name, encoding in ENCODINGS.items()}
 
     cases = [case for case in read_cases(options.cases) if re.search(options.match, case.id) and case.valid]
-    names, times, counted = list(ENCODINGS), defaultdict(list), 0
+    times: dict[tuple[str, str], list[int]] = defaultdict(list)
+    names, counted = list(ENCODINGS), 0
     for case in (case for case in cases if isinstance(case.valid[0], dict)):
         names = names[1:] + names[:1]  # The first to meet a pattern compiles it for all.
         results = {}

@@ -83,7 +83,7 @@ class Glrmask:
 
 class Outlines:
     def __init__(self, tokenizer: Any, row: np.ndarray) -> None:
-        import outlines_core
+        import outlines_core  # type: ignore[import-untyped]
 
         tokens: dict[bytes, list[int]] = {}
         for token, spelling in spellings(tokenizer).items():
