@@ -14,10 +14,9 @@ from strictcall.benchmarks.apis import Api
 from strictcall.benchmarks.reply import Outcome, Reply
 from strictcall.benchmarks.request import Request
 from strictcall.benchmarks.spending import Budget
-from strictcall.benchmarks.targets import Target
+from strictcall.benchmarks.targets import VENDORS, Target
 
-SDK_VARIABLES = ("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_")
-STATUSES: dict[object, Outcome] = {400: "refused", 413: "refused", 422: "refused", 429: "429"}
+STATUSES: dict[int, Outcome] = {400: "refused", 413: "refused", 422: "refused", 429: "429"}
 
 
 class Connection:
@@ -29,8 +28,9 @@ class Connection:
         self.secret = target.secret
         client = import_module(f"strictcall.benchmarks.apis.{target.api}").Client
         # The SDKs read more than keys from the environment, such as headers. Those too are for their vendor alone.
-        others = {name: value for name, value in os.environ.items() if not name.startswith(SDK_VARIABLES)}
-        with mock.patch.dict(os.environ, {} if target.vendor else others, clear=not target.vendor):
+        foreign = tuple(prefix for each in VENDORS.values() if each != target.vendor for prefix in each.prefixes)
+        allowed = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
+        with mock.patch.dict(os.environ, allowed, clear=True):
             self.api: Api = client(target, self.secret or "no-key", self.http)
 
     async def find_model(self) -> str | None:
@@ -44,8 +44,8 @@ class Connection:
 
     async def send(self, request: Request, due: float | None = None) -> Reply:
         request = self.with_strictness(request)
-        reserved = self.budget.reserve(request) if self.target.paid else 0
-        reply = Reply(due=due or perf_counter())
+        reserved = self.budget.reserve(self.target, request) if self.target.paid else 0
+        reply, is_free = Reply(due=due or perf_counter()), False
         try:
             async with asyncio.timeout(self.timeout):
                 if not await self.api.stream(request, reply):
@@ -54,10 +54,11 @@ class Connection:
             reply.outcome = "timed out"
         except Exception as error:  # The SDKs do not check replies, so a strange one can raise anything.
             reply.outcome, reply.detail = STATUSES.get(status_of(error), "error"), self.describe(error)
+            is_free = was_turned_away(error) and reply.first_token is None
         reply.end = reply.elapsed()
         reply.judge(request)
         if self.target.paid:
-            self.budget.settle(reserved, reply)
+            self.budget.settle(reserved, reply, is_free)
         return reply
 
     def with_strictness(self, request: Request) -> Request:
@@ -88,5 +89,10 @@ class Connection:
         return None
 
 
-def status_of(error: Exception) -> object:
-    return getattr(error, "status_code", None) or getattr(error, "code", None)
+def status_of(error: Exception) -> int:
+    status = getattr(error, "status_code", None) or getattr(error, "code", None)
+    return status if isinstance(status, int) else 0  # An error within a stream has whatever code the server wrote.
+
+
+def was_turned_away(error: Exception) -> bool:
+    return status_of(error) >= 300 or any(isinstance(each, httpx2.ConnectError) for each in (error, error.__cause__))

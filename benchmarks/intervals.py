@@ -47,6 +47,13 @@ def proportion(hits: int, count: int) -> Estimate:
     return Estimate(hits / count, max(middle - half, 0), min(middle + half, 1))
 
 
+def paired_difference(wins: int, losses: int, count: int) -> Estimate:
+    """Of two shares of the same cases. Bonett and Price's interval, which has a width even if no case differs."""
+    up, down = (wins + 1) / (count + 2), (losses + 1) / (count + 2)
+    half = NormalDist().inv_cdf(1 - TAIL) * math.sqrt((up + down - (up - down) ** 2) / (count + 2))
+    return Estimate((wins - losses) / count, max(up - down - half, -1), min(up - down + half, 1))
+
+
 def bootstrap(figure: Callable[[np.ndarray], float], rows: Sequence[Sequence[float]]) -> Estimate:
     """`figure` takes the rows' columns. Rows are drawn whole, so what is paired stays paired."""
     table, random = np.array(rows, float), np.random.default_rng(0)

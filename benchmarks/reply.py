@@ -41,6 +41,10 @@ class Reply(BaseModel):
         self.note_token(text)
         self.text += text or ""
 
+    def place(self, index: int | None, is_new: bool) -> int:
+        """Some servers, such as older builds of llama.cpp, do not number their calls."""
+        return max(self.calls, default=0) + is_new if index is None else index
+
     def add_to_call(self, index: int, name: str | None = None, arguments: str | None = None) -> None:
         if name or arguments:
             self.note_token(name or arguments)

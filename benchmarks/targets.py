@@ -18,13 +18,22 @@ class Vendor(NamedTuple):
     url: str
     api: str
     keys: tuple[str, ...]  # The variables that its SDK reads. The first is our default.
+    prefixes: tuple[str, ...]  # Of all the variables that its SDK reads.
 
 
 VENDORS = {
-    "openai": Vendor("https://api.openai.com/v1", "responses", ("OPENAI_API_KEY", "OPENAI_ADMIN_KEY")),
-    "anthropic": Vendor("https://api.anthropic.com", "anthropic", ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")),
-    "gemini": Vendor("https://generativelanguage.googleapis.com", "gemini", ("GEMINI_API_KEY", "GOOGLE_API_KEY")),
+    "openai": Vendor("https://api.openai.com/v1", "responses", ("OPENAI_API_KEY", "OPENAI_ADMIN_KEY"), ("OPENAI_",)),
+    "anthropic": Vendor(
+        "https://api.anthropic.com", "anthropic", ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"), ("ANTHROPIC_",)
+    ),
+    "gemini": Vendor(
+        "https://generativelanguage.googleapis.com",
+        "gemini",
+        ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        ("GEMINI_", "GOOGLE_"),
+    ),
 }
+OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens")
 
 
 class Target(BaseModel, extra="forbid"):
@@ -52,6 +61,8 @@ class Target(BaseModel, extra="forbid"):
         self.check_key()
         if self.paid is None:
             self.paid = bool(self.vendor or (self.key and not self.is_local))
+        if self.paid and self.extra.keys() & OUTPUT_LIMITS and not self.output_limit:
+            raise ValueError("extra leaves a paid target with no limit on its output, so that no cap could hold")
         self.name = self.name or (self.model if self.vendor else f"{self.address.netloc.decode()} {self.api}")
         return self
 
@@ -83,13 +94,20 @@ class Target(BaseModel, extra="forbid"):
         return self.address.host == "localhost"
 
     @property
+    def output_limit(self) -> int:
+        """The limit that `extra` lays over each request's, or 0."""
+        return max([0, *(limit for name in OUTPUT_LIMITS if isinstance(limit := self.extra.get(name), int))])
+
+    @property
     def secret(self) -> str:
         return os.environ.get(self.key, "").strip()
 
 
 def parse_target(text: str) -> Target:
     """`URL` or `VENDOR:MODEL`, then any of `,option=value`."""
-    first, *options = re.split(r"\s*[,\s]\s*(?=\w+\s*=)", text.strip())
+    first, *options = re.split(r"\s*[,\s]\s*(?=[\w-]+\s*=)", text.strip(", \t"))
+    if re.search(r",|[^:\s]\s", first):  # Else it would go into the report as a part of the URL, and may be a key.
+        raise ValueError("what follows the URL or model is not an option: write each as ,option=value")
     vendor, _, model = first.partition(":")
     known = VENDORS.get(vendor.lower())
     fields = {"url": known.url, "api": known.api, "model": model.strip()} if known else {"url": first}

@@ -14,7 +14,7 @@ from strictcall.benchmarks.bfcl import CATEGORIES, Bfcl, Case
 from strictcall.benchmarks.connection import Connection
 from strictcall.benchmarks.inputs import positive
 from strictcall.benchmarks.report.contents import Cell, Report, Table
-from strictcall.benchmarks.report.folder import add_out_flag, make_folder, publish
+from strictcall.benchmarks.report.folder import add_out_flag, make_folder, publish, uninterrupted
 from strictcall.benchmarks.report.terminal import progress, say
 from strictcall.benchmarks.request import Request
 from strictcall.benchmarks.spending import state_cost
@@ -28,7 +28,7 @@ METHOD = [
     "adds hints to descriptions, so these scores are not quite the leaderboard's.",
     "A user's own case is right if the calls are the expected ones, in any order, with equal arguments.",
     "Cases in which an enum holds no value of its property's type are counted apart: no valid call has that property.",
-    "Intervals of shares are Wilson's. Those of differences are bootstrapped over cases.",
+    "Intervals of shares are Wilson's. Those of differences are Bonett and Price's, for paired cases.",
 ]
 
 
@@ -81,11 +81,12 @@ def main(arguments: list[str]) -> int:
     state_cost(((target, missing(target)) for target in targets), options.max_paid_tokens, options.yes)
     make_folder(options.out)
     stopped = session.run(targets, options, measure)
-    scores = {
-        target.name: [score(case, reply, check) for case in cases if (reply := journal.get(target, case.request))]
-        for target in targets
-    }
-    status = publish(report_on(scores, targets, source, options, stopped), options.out)
+    with uninterrupted():
+        scores = {
+            target.name: [score(case, reply, check) for case in cases if (reply := journal.get(target, case.request))]
+            for target in targets
+        }
+        status = publish(report_on(scores, targets, source, options, stopped), options.out)
     if left := sum(len(missing(target)) for target in targets):
         say(f"{left:,} requests have no reply. To send only those, run this again with --out {options.out}")
     return status

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from strictcall.benchmarks.accuracy.scoring import FAILURES, RIGHT, Score, has_impossible_property
-from strictcall.benchmarks.intervals import Estimate, bootstrap, proportion
+from strictcall.benchmarks.intervals import Estimate, paired_difference, proportion
 from strictcall.benchmarks.reply import fault_in_call
 from strictcall.benchmarks.report.contents import Bars, Cell, Table
 
@@ -68,7 +68,7 @@ def differences(scores: Scores) -> Iterator[dict[str, Cell]]:
                 "second": second,
                 "only first right": gains.count(1),
                 "only second right": gains.count(-1),
-                "first - second": bootstrap(lambda row: 100 * row[0].mean(), [(gain,) for gain in gains]),
+                "first - second": paired_difference(gains.count(1), gains.count(-1), len(gains)).times(100),
             }
 
 

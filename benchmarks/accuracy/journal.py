@@ -23,8 +23,10 @@ class Journal:
         return self.replies.get(key_of(target, request))
 
     def lacks(self, target: Target, request: Request) -> bool:
-        reply = self.get(target, request)
-        return reply is None or reply.outcome in UNANSWERED
+        """A 400 is tried again too, since that is how some APIs answer a wrong key or an empty account."""
+        if (reply := self.get(target, request)) is None:
+            return True
+        return reply.outcome in UNANSWERED or (reply.outcome == "refused" and not (reply.text or reply.input_tokens))
 
     def add(self, target: Target, request: Request, reply: Reply) -> None:
         self.replies[key := key_of(target, request)] = reply

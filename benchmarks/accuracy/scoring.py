@@ -30,7 +30,10 @@ def score(case: Case, reply: Reply, check: Checker) -> Score:
     if not case.expected:
         result: Json = {"valid": bool(calls) == (case.expected is None)}
     else:
-        result = check(case, calls)
+        try:
+            result = check(case, calls)
+        except Exception as error:  # BFCL's checker trips on some values of a wrong type.
+            result = {"valid": False, "error": [f"The checker failed: {error!r}"]}
     if result["valid"]:
         return Score(case, reply, RIGHT)
     return Score(case, reply, failure_of(case, reply), reply.detail or str(result.get("error", [""])[0]))

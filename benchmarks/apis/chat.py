@@ -2,6 +2,7 @@
 
 import httpx2
 import openai
+from openai.types.chat.chat_completion_chunk import Choice, ChoiceDelta
 
 from strictcall.benchmarks.apis import with_extra
 from strictcall.benchmarks.reply import Reply
@@ -38,13 +39,14 @@ class Client:
                     reply.cached_tokens = getattr(usage.prompt_tokens_details, "cached_tokens", None)
         return ended
 
-    def read(self, choice: openai.types.chat.chat_completion_chunk.Choice, reply: Reply) -> None:
-        delta = choice.delta
+    def read(self, choice: Choice, reply: Reply) -> None:
+        delta = choice.delta or ChoiceDelta()
         reply.note_token(getattr(delta, "reasoning_content", None) or getattr(delta, "reasoning", None))
         reply.add_text(delta.content or delta.refusal)
         for call in delta.tool_calls or []:
             if call.function:
-                reply.add_to_call(call.index or 0, call.function.name, call.function.arguments)
+                index = reply.place(call.index, is_new=bool(call.function.name))
+                reply.add_to_call(index, call.function.name, call.function.arguments)
         if delta.refusal or choice.finish_reason == "content_filter":
             reply.outcome = "refused"
         elif choice.finish_reason == "length":

@@ -21,10 +21,13 @@ class Client(chat.Client):
                 if event.type == "response.output_text.delta":
                     reply.add_text(event.delta)
                 elif event.type == "response.output_item.added" and event.item.type == "function_call":
-                    # Older builds of llama.cpp send no `output_index`.
-                    reply.add_to_call(event.output_index or len(reply.calls), event.item.name)
+                    reply.add_to_call(reply.place(event.output_index, is_new=True), event.item.name)
                 elif event.type == "response.function_call_arguments.delta":
-                    reply.add_to_call(event.output_index or max(reply.calls, default=0), arguments=event.delta)
+                    reply.add_to_call(reply.place(event.output_index, is_new=False), arguments=event.delta)
+                elif event.type == "response.output_item.done" and event.item.type == "function_call":
+                    index = reply.place(event.output_index, is_new=False)
+                    if index in reply.calls and not reply.calls[index].arguments:  # They came whole, with no deltas.
+                        reply.add_to_call(index, arguments=event.item.arguments)
                 elif event.type == "response.refusal.delta":
                     reply.add_text(event.delta)
                     reply.outcome = "refused"

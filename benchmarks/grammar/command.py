@@ -16,7 +16,7 @@ from strictcall.benchmarks.grammar.figures import Results, figures
 from strictcall.benchmarks.grammar.worker import CannotStart, Worker
 from strictcall.benchmarks.inputs import blaming, positive
 from strictcall.benchmarks.report.contents import Report
-from strictcall.benchmarks.report.folder import add_out_flag, make_folder, publish
+from strictcall.benchmarks.report.folder import add_out_flag, make_folder, publish, uninterrupted
 from strictcall.benchmarks.report.terminal import progress, say
 from strictcall.server.errors import CommandError
 
@@ -75,6 +75,13 @@ def main(arguments: list[str]) -> int:
         measure(cases, list(dict.fromkeys(engines)), tokenizer, options.timeout, results)
     except KeyboardInterrupt:
         stopped = "Ctrl-C"
+    with uninterrupted():
+        return publish(report_on(results, cases, len(tokenizer), options, stopped), options.out)
+
+
+def report_on(
+    results: Results, cases: list[Case], tokens: int, options: argparse.Namespace, stopped: str | None
+) -> Report:
     ids = [case.id for case in cases]
     tables, plot = figures(ids, results)
     raw = [
@@ -82,9 +89,9 @@ def main(arguments: list[str]) -> int:
         for engine, own in results.items()
         for case, result in zip(ids, own, strict=False)
     ]
-    settings = vars(options) | {"engine": list(results), "tokens": len(tokenizer)}
+    settings = vars(options) | {"engine": list(results), "tokens": tokens}
     packages, plots = [ENGINES[engine].package for engine in results], [plot] if any(plot.series.values()) else []
-    return publish(Report("grammar", METHOD, settings, tables, plots, {"results": raw}, stopped, packages), options.out)
+    return Report("grammar", METHOD, settings, tables, plots, {"results": raw}, stopped, packages)
 
 
 def measure(cases: list[Case], engines: list[str], tokenizer: Any, timeout: float, results: Results) -> None:

@@ -14,7 +14,7 @@ from strictcall.benchmarks.latency.plan import NEW, SEEN, USUAL_COUNT, Load, Pla
 from strictcall.benchmarks.latency.run import Run
 from strictcall.benchmarks.latency.workloads import BFCL, BUILT_IN, load_workload
 from strictcall.benchmarks.report.contents import Report, Table
-from strictcall.benchmarks.report.folder import add_out_flag, make_folder, publish
+from strictcall.benchmarks.report.folder import add_out_flag, make_folder, publish, uninterrupted
 from strictcall.benchmarks.spending import state_cost
 from strictcall.benchmarks.targets import Target, read_targets
 
@@ -80,7 +80,8 @@ def main(arguments: list[str]) -> int:
     state_cost(zip(targets, requests, strict=True), options.max_paid_tokens, options.yes)
     make_folder(options.out)
     stopped = session.run(targets, options, run.measure)
-    return publish(report_on(run, targets, options, stopped), options.out)
+    with uninterrupted():
+        return publish(report_on(run, targets, options, stopped), options.out)
 
 
 def salts_for(targets: list[Target]) -> list[str]:

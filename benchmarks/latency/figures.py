@@ -43,6 +43,12 @@ TIMES: dict[str, Callable[[Reply], float]] = {
 RATES = {"tokens/s": tokens, "calls/s": calls}
 
 
+def known_rates(samples: list[Sample]) -> dict[str, Callable[[Reply], int]]:
+    """A target that does not report its tokens has no rate of them, rather than one of zero."""
+    lacks_usage = any(is_good(each.reply) and each.reply.output_tokens is None for each in samples)
+    return {name: count for name, count in RATES.items() if not (lacks_usage and count is tokens)}
+
+
 def by_group(samples: list[Sample], targets: list[str]) -> Groups:
     groups: Groups = defaultdict(lambda: {target: [] for target in targets})
     for sample in samples:
@@ -91,7 +97,7 @@ def tables(groups: Groups) -> Iterator[Table]:
         own = groups[group][target]
         cells: dict[str, Cell] = {name: milliseconds(own, whole_reply, share) for name, share in PERCENTILES.items()}
         cells |= {"p50 / fastest other": against_fastest(target, groups[group])} if len(groups[group]) > 1 else {}
-        return cells | {name: throughput(own, count) for name, count in RATES.items()}
+        return cells | {name: throughput(own, count) for name, count in known_rates(own).items()}
 
     def stage(group: Group, target: str, time: Callable[[Reply], float], share: float = 0.5) -> Estimate | None:
         """Blank if no target ever got there, as with a tool's name in a workload without tools."""
@@ -122,7 +128,7 @@ def tables(groups: Groups) -> Iterator[Table]:
     def rates(group: Group, target: str) -> dict[str, Cell]:
         return {
             f"{name} {label}": own_rate(groups[group][target], count, share)
-            for name, count in RATES.items()
+            for name, count in known_rates(groups[group][target]).items()
             for label, share in PERCENTILES.items()
         }
 

@@ -4,6 +4,9 @@ import argparse
 import json
 import math
 import platform
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from importlib.metadata import distributions
 from pathlib import Path
@@ -30,6 +33,16 @@ def make_folder(folder: Path) -> None:
     """Before the run, so that no run ends with nowhere to write."""
     with blaming(folder):
         folder.mkdir(parents=True, exist_ok=True)
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Figures take seconds to work out, and Ctrl-C in that time would lose all that was measured."""
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def publish(report: Report, folder: Path) -> int:

@@ -70,6 +70,7 @@ class Mock:
 
     def __init__(self, url):
         self.url, self.requests, self.most_at_once, self.running = url, [], 0, 0
+        self.events = None  # If set, these are sent as they are.
         self.answer, self.delays, self.slots = lambda body: [CALL], lambda body: [0] * 4, asyncio.Semaphore(1000)
 
     def target(self, behaviour="good", api="chat", **options):
@@ -87,6 +88,7 @@ class Mock:
         api = {"completions": chat, "responses": responses, "messages": anthropic}.get(path.split("/")[-1], gemini)
         calls = [("get_weather", {"city": 7})] if behaviour == "invalid" else self.answer(body)
         stages = list(api(list(enumerate(calls, 1)), behaviour == "cut"))[: 3 if behaviour == "dropped" else 4]
+        stages = [self.events] if self.events else stages
         delays = [60] * 4 if behaviour == "hung" else self.delays(body)
         return StreamingResponse(self.stream(stages, delays), media_type="text/event-stream")
 

@@ -7,9 +7,10 @@ import pytest
 from mock_api import CALL
 
 from strictcall.benchmarks.accuracy.cases import sample
-from strictcall.benchmarks.accuracy.scoring import has_impossible_property
+from strictcall.benchmarks.accuracy.scoring import has_impossible_property, score
 from strictcall.benchmarks.bfcl import CATEGORIES, Bfcl, api_name, fetch
 from strictcall.benchmarks.latency.workloads import WEATHER
+from strictcall.benchmarks.reply import Reply
 
 TOOLS = [{"function": WEATHER.model_dump()}, {"function": {"name": "get_time"}}]
 EXPECTED = {"name": CALL[0], "arguments": CALL[1]}
@@ -114,6 +115,20 @@ def test_an_interrupted_run_resumes(bench, mock, json_lines):
     assert len(mock.requests) == 6
     bench("accuracy", mock.target(model="another"), *flags)
     assert len(mock.requests) == 11
+
+
+def test_a_400_is_asked_again_on_resuming(bench, mock, json_lines):
+    file = json_lines(own_case("a", "any"))
+    runs = [bench("accuracy", mock.target(behaviour, name="one"), "--cases", file) for behaviour in ("400", "good")]
+    assert [run.results["results"][0]["verdict"] for run in runs] == ["refused", "right"]
+
+
+def test_a_value_that_trips_the_checker_is_a_wrong_answer(cases):
+    def check(case, calls):
+        raise AttributeError("'str' object has no attribute 'items'")
+
+    reply = Reply(outcome="invalid", calls={0: {"name": "f", "arguments": "{}"}})
+    assert score(cases[0], reply, check).verdict == "invalid"
 
 
 @pytest.mark.parametrize(

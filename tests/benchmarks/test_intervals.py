@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from strictcall.benchmarks.intervals import bootstrap, percentile, proportion, ratio_of_sums
+from strictcall.benchmarks.intervals import bootstrap, paired_difference, percentile, proportion, ratio_of_sums
 
 
 @pytest.mark.parametrize(("count", "share"), [(6, 0.5), (20, 0.5), (100, 0.9), (500, 0.99)])
@@ -31,3 +31,11 @@ def test_a_bootstrap_keeps_pairs_together():
     assert ratio_of_sums([(x, 2 * x) for x in values]) == (0.5, 0.5, 0.5)
     _, low, high = bootstrap(lambda row: row[0].mean(), [(x,) for x in values])
     assert high - low == pytest.approx(2 * 1.96 / 20, rel=0.15)
+
+
+@pytest.mark.parametrize(("count", "win", "loss"), [(20, 0.05, 0), (300, 0.005, 0), (300, 0.1, 0.05)])
+def test_the_interval_of_a_difference_holds_when_few_cases_differ(count, win, loss):
+    draws = np.random.default_rng(0).multinomial(count, [win, loss, 1 - win - loss], 1000)
+    intervals = [paired_difference(wins, losses, count) for wins, losses, _ in draws]
+    assert np.mean([each.low <= win - loss <= each.high for each in intervals]) > 0.93
+    assert max(each.high - each.low for each in intervals) < 3 / count**0.5

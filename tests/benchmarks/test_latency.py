@@ -111,6 +111,43 @@ def test_ctrl_c_keeps_what_was_measured(bench, mock):
     assert "Stopped early: Ctrl-C" in run.page
 
 
+def test_ctrl_c_while_the_report_is_made_loses_nothing(bench, mock, monkeypatch):
+    monkeypatch.setattr("cpuinfo.get_cpu_info", lambda: signal.raise_signal(signal.SIGINT) or {})
+    handler = signal.getsignal(signal.SIGINT)
+    run = bench("latency", mock.target(), *QUICK, "-n", 1)
+    assert (run.status, len(run.results["samples"]), signal.getsignal(signal.SIGINT)) == (0, 1, handler)
+
+
+def test_other_servers_ways_of_streaming_two_calls_are_valid(bench, mock):
+    call = {"name": CALL[0], "arguments": json.dumps(CALL[1])}
+    unnumbered = {"choices": [{"delta": {"tool_calls": [{"function": call}]}}]}
+
+    def items(stage):
+        item = {"type": "function_call", **call}
+        return [{"type": f"response.output_item.{stage}", "output_index": i, "item": item} for i in (0, 1)]
+
+    first_comes_last = {"type": "response.function_call_arguments.delta", "output_index": 0, "delta": call["arguments"]}
+    streams = {
+        "chat": [unnumbered, unnumbered, {"choices": [{"finish_reason": "tool_calls"}]}],
+        "responses": [
+            *items("added"),
+            first_comes_last,
+            *items("done"),
+            {"type": "response.completed", "response": {}},
+        ],
+    }
+    for api, mock.events in streams.items():
+        run = bench("latency", mock.target(api=api), *QUICK, "-n", 1)
+        (sample,) = run.results["samples"]
+        assert (sample["outcome"], list(sample["calls"].values())) == ("valid", [call, call])
+        assert "tokens/s" not in run.tables["Whole reply"][0], "it reported no usage"
+
+
+def test_an_error_with_a_strange_code_ends_nothing(bench, mock):
+    mock.events = [{"error": {"message": "No", "code": {"of": "its own"}}}]
+    assert bench("latency", mock.target(), *QUICK, "-n", 1).tables["Outcomes"][0]["error"] == 1
+
+
 def test_text_from_users_and_servers_stays_text(bench, mock):
     name = r"_<script>alert(1)</script> [bold] $\frac{$"
     mock.answer = lambda body: [("<img src=x onerror=alert(1)>", {})]

@@ -1,6 +1,8 @@
 """Keys, spending, and bad input. A vendor's address is the mock's here: no test calls a hosted API."""
 
 import json
+import re
+import socket
 
 import pytest
 from mock_api import APIS, INPUT_TOKENS, OUTPUT_TOKENS, mock_api
@@ -35,6 +37,13 @@ def test_a_vendors_key_goes_to_it_alone(bench, mock, secrets, monkeypatch, name)
     assert "big is paid: 1 requests" in run.printed and run.printed.count("is paid") == 1
 
 
+@pytest.mark.parametrize(("name", "api"), [("anthropic", "chat"), ("gemini", "chat"), ("openai", "anthropic")])
+def test_a_vendor_called_through_anothers_sdk_gets_nothing_of_that_one(bench, mock, secrets, monkeypatch, name, api):
+    monkeypatch.setitem(VENDORS, name, VENDORS[name]._replace(url=f"{mock.url}/good/v1"))
+    bench("latency", f"{name}:big,api={api}", *QUICK, "--yes")
+    assert set(re.findall(r"secret-of-(\w+)", str(mock.requests[0].headers))) == {VENDORS[name].keys[0]}
+
+
 def test_no_key_reaches_a_report(bench, mock, secrets):
     targets = [mock.target(status, api, key="OWN_KEY") for status in ("400", "401") for api in APIS]
     run = bench("latency", *targets, *QUICK, "--warm-up", 1)
@@ -58,6 +67,22 @@ def test_the_cap_stops_the_run_before_it_is_passed(bench, mock):
     assert len(run.results["samples"]) == len(mock.requests)
 
 
+def test_the_cap_counts_a_limit_that_extra_sets(bench, mock):
+    target = mock.target(paid="true", extra='{"max_tokens": 32000}')
+    run = bench("latency", target, *QUICK, "--max-paid-tokens", 10000, "--yes")
+    assert "at most 32,000 output tokens" in run.printed and (run.status, mock.requests) == (1, [])
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_a_paid_target_that_fails_does_not_use_up_the_cap(bench, mock, api):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        down = f"http://127.0.0.1:{unused.getsockname()[1]},api={api},model=m,paid=true"
+        flags = ["-n", 2, "--max-paid-tokens", 2000, "--yes"]
+        run = bench("latency", mock.target("401", api, paid="true"), down, *QUICK, *flags)
+    assert run.status == 0 and [row["error"] for row in run.tables["Outcomes"]] == [2, 2]
+
+
 def test_a_remote_target_with_a_key_counts_as_paid(secrets):
     texts = ["https://models.example/v1,key=OWN_KEY", "https://models.example/v1", f"{URL},key=OWN_KEY", "openai:big"]
     assert [parse_target(text).paid for text in texts] == [True, False, False, True]
@@ -76,6 +101,10 @@ def test_a_remote_target_with_a_key_counts_as_paid(secrets):
         (f"{URL},key=OPENAI_API_KEY", "OPENAI_API_KEY is sent only to openai"),
         ("http://api.openai.com/v1,key=OPENAI_API_KEY", "OPENAI_API_KEY is sent only to openai"),
         ("http://me:secret@127.0.0.1/v1", "a URL goes into the report"),
+        (f"{URL},api-key=sk-secret", "api-key: Extra inputs"),
+        (f"{URL} sk-secret", "what follows the URL or model is not an option"),
+        ("openai:big,sk-secret", "what follows the URL or model is not an option"),
+        ('openai:big,extra={"max_output_tokens": null}', "extra leaves a paid target with no limit"),
         ("anthropic:", "name a model"),
         (URL, "two targets are called"),
     ],
