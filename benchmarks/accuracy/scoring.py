@@ -32,7 +32,7 @@ def score(case: Case, reply: Reply, check: Checker) -> Score:
     else:
         try:
             result = check(case, calls)
-        except Exception as error:  # BFCL's checker trips on some values of a wrong type.
+        except Exception as error:  # BFCL's checker trips on an integer that is too large for a float.
             result = {"valid": False, "error": [f"The checker failed: {error!r}"]}
     if result["valid"]:
         return Score(case, reply, RIGHT)

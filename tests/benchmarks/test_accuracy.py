@@ -1,5 +1,6 @@
 """`strictcall bench accuracy`: BFCL's real cases and checker, users' own cases, and resuming."""
 
+import json
 import signal
 import zipfile
 
@@ -124,11 +125,11 @@ def test_a_400_is_asked_again_on_resuming(bench, mock, json_lines):
 
 
 def test_a_value_that_trips_the_checker_is_a_wrong_answer(cases):
-    def check(case, calls):
-        raise AttributeError("'str' object has no attribute 'items'")
-
-    reply = Reply(outcome="invalid", calls={0: {"name": "f", "arguments": "{}"}})
-    assert score(cases[0], reply, check).verdict == "invalid"
+    case = next(case for case in cases if case.id == "simple_python_14")
+    arguments = json.dumps(first_accepted(*case.expected[0].values()) | {"x_value": 10**400})
+    reply = Reply(outcome="valid", calls={0: {"name": case.request.functions[0].name, "arguments": arguments}})
+    result = score(case, reply, Bfcl().checker())
+    assert result.verdict == "wrong value" and "OverflowError" in result.why
 
 
 @pytest.mark.parametrize(
