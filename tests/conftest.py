@@ -35,13 +35,14 @@ def without_operator_settings(tmp_path_factory):
         yield
 
 
-def _served(name, engine):
+def _served(name, engine, dtype=None):
     from vllm_serving import on_vllm
 
     from strictcall.models.model import Model
     from strictcall.models.settings import ModelSettings
 
-    with on_vllm(name) if engine == "vllm" else closing(Model.load(name, ModelSettings(engine=engine))) as model:
+    settings = ModelSettings(engine=engine, dtype=dtype)
+    with on_vllm(name) if engine == "vllm" else closing(Model.load(name, settings)) as model:
         yield model
 
 
@@ -60,7 +61,8 @@ def granite(pytestconfig):
 
 @pytest.fixture(scope="session")
 def smollm2(pytestconfig):
-    yield from _served(SMOLLM2, pytestconfig.option.engine)
+    """In float32, since tests compare it closely with transformers."""
+    yield from _served(SMOLLM2, pytestconfig.option.engine, "float32")
 
 
 @pytest.fixture(scope="session")
