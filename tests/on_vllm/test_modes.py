@@ -74,6 +74,8 @@ def test_speculative_decoding(expected, gpu_runner):
 
 @pytest.mark.parametrize("flag", ["--tensor-parallel-size=3", "--pipeline-parallel-size=2", "--data-parallel-size=2"])
 def test_parallelism(expected, flag):
+    if "pipeline" in flag and not IS_PINNED:
+        pytest.skip("In eager mode, 0.32's CPU runner skips the warm-up that makes its buffer between stages")
     with on_vllm(SMOLLM2, flag) as model:
         results = poems(model)
     assert same_tokens(results, expected) and has_forced_runs(results)
