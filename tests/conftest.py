@@ -1,6 +1,7 @@
 """Fixtures that several folders share: real models, and real chat templates fetched at test time."""
 
 import os
+import signal
 from contextlib import closing
 from pathlib import Path
 
@@ -33,6 +34,14 @@ def without_operator_settings(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("STRICTCALL_STORE", str(tmp_path_factory.mktemp("store") / "responses.sqlite"))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible():
+    """A shell starts a background job with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 def _served(name, engine, dtype=None):

@@ -1,5 +1,4 @@
 import json
-import signal
 from types import SimpleNamespace
 
 import pytest
@@ -39,11 +38,3 @@ def json_lines(tmp_path):
         return path
 
     return write
-
-
-@pytest.fixture(autouse=True)
-def interruptible():
-    """A shell starts a background job with Ctrl-C ignored."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
