@@ -41,7 +41,7 @@ test-long: $(VENV)/has-dev $(LINKS)
 	$(BIN)/pytest -m long $(ARGS)
 
 test-clients: $(VENV)/has-dev $(LINKS) $(CLIENT_NEEDS:tests/clients/%=$(CLIENTS)/%)
-	TEST_CLIENTS=$(CLIENTS) $(BIN)/pytest -o 'pythonpath=tests tests/server' $(CLIENT_TESTS) $(ARGS)
+	TEST_CLIENTS=$(CLIENTS) $(BIN)/pytest $(CLIENT_TESTS) $(ARGS)
 
 test-vllm: test-vllm-cpu test-vllm-pinned
 

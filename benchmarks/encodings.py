@@ -6,7 +6,6 @@ python -m strictcall.benchmarks.encodings CASES [--match PATTERN]
 import argparse
 import re
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -15,33 +14,26 @@ from strictcall.benchmarks.grammar.cases import Tokenized, read_cases
 from strictcall.benchmarks.grammar.command import load_tokenizer
 from strictcall.benchmarks.grammar.engines import Strictcall, empty_row
 from strictcall.benchmarks.grammar.replay import replay
-from strictcall.grammars import (
-    BareLiterals,
-    Encoding,
-    Pairs,
-    PythonLiterals,
-    SchemaError,
-    SchemaOptions,
-    write_object,
-)
+from strictcall.grammars import Encoding, SchemaError, write_object
+from strictcall.models.call_grammar import arguments_schema
+from strictcall.models.conversation import Tool
+from strictcall.models.families import FAMILIES
 
-ENCODINGS: dict[str, Encoding | None] = {
-    "JSON": None,
-    "pairs, Qwen": Pairs("<parameter=", ">\n", "\n</parameter>\n"),
-    "pairs, GLM": Pairs("<arg_key>", "</arg_key><arg_value>", "</arg_value>"),
-    "pairs, DeepSeek": Pairs(
-        '<｜DSML｜parameter name="', '" string="true">', "</｜DSML｜parameter>\n", '" string="false">'
-    ),
-    "literals, Python": PythonLiterals(),
-    "literals, Gemma": BareLiterals('<|"|>'),
+ROWS = {
+    "JSON": "hermes",
+    "pairs, Qwen": "qwen3-coder",
+    "pairs, GLM": "glm-4.7",
+    "pairs, DeepSeek": "deepseek-v4",
+    "literals, Python": "llama-pythonic",
+    "literals, Gemma": "gemma4",
 }
+ENCODINGS = {name: FAMILIES[row].encoding for name, row in ROWS.items()}
 MARKER_TOKENS = ["<arg_key>", "</arg_key>", "<arg_value>", "</arg_value>", "｜DSML｜", '<|"|>']  # as in their models
-OPTIONS = SchemaOptions("spaced", object_only=True, declared_keys_only=True, plain_integers=True, plain_escapes=True)
 FIGURES = ("cold call", "warm step")
 
 
 def engine_for(encoding: Encoding | None, tokenizer: Any, row: Any) -> Strictcall:
-    engine, options = Strictcall(tokenizer, row), replace(OPTIONS, encoding=encoding)
+    engine, options = Strictcall(tokenizer, row), arguments_schema(Tool("any"), encoding).options
     compile_schema = engine.compile
     engine.compile = lambda schema: compile_schema(schema, options)  # type: ignore[assignment, misc]
     return engine
