@@ -4,6 +4,7 @@ python -m strictcall.benchmarks.encodings CASES [--match PATTERN]
 """
 
 import argparse
+import gc
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -53,6 +54,7 @@ def main() -> None:
     cases = [case for case in read_cases(options.cases) if re.search(options.match, case.id) and case.valid]
     times: dict[tuple[str, str], list[int]] = defaultdict(list)
     names, counted = list(ENCODINGS), 0
+    gc.freeze()  # As the server does. A collection of all the cases would be charged to one encoding.
     for case in (case for case in cases if isinstance(case.valid[0], dict)):
         names = names[1:] + names[:1]  # The first to meet a pattern compiles it for all.
         results = {}
