@@ -8,7 +8,7 @@ from starlette.requests import Request
 
 from strictcall.server.errors import ApiError, param_at
 from strictcall.server.jsontext import parse_json
-from strictcall.server.settings import Limits
+from strictcall.server.limits import Limits
 
 Body = TypeVar("Body", bound=BaseModel)
 Item = TypeVar("Item")

@@ -17,7 +17,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, CliPositionalArg, CliUnknownArgs, SettingsConfigDict
 
 from strictcall.models.settings import ModelSettings
-from strictcall.server.jsontext import MAX_NESTING, MAX_VALUES
+from strictcall.server.limits import Limits
 from strictcall.server.mcp.settings import McpSettings
 from strictcall.server.section import Names, Section
 from strictcall.server.store.settings import Storage
@@ -107,40 +107,6 @@ class Loading(Section):
 
     grammar_cache_bytes: NonNegativeInt = ModelSettings.grammar_cache_bytes
     """Memory for compiled grammars."""
-
-
-class Limits(Section):
-    """What one request may ask for. Each is far above real use, and is checked before any costly work."""
-
-    max_body_bytes: PositiveInt = 16 << 20
-    """Size of a request's body."""
-
-    max_nesting: int = Field(MAX_NESTING, ge=8, le=250)
-    """Depth of arrays and objects in a request."""
-
-    max_json_values: PositiveInt = MAX_VALUES
-    """Values in a request, at any depth."""
-
-    max_messages: PositiveInt = 20_000
-    """Messages in a request."""
-
-    max_tools: PositiveInt = 4096
-    """Tools in a request."""
-
-    max_choices: PositiveInt = 128
-    """Largest `n`."""
-
-    max_stops: PositiveInt = 64
-    """Stop strings in a request."""
-
-    max_stop_length: PositiveInt = 1024
-    """Characters in a stop string."""
-
-    max_calls: PositiveInt = ModelSettings.max_calls
-    """Tool calls in one reply."""
-
-    max_same_calls: PositiveInt = ModelSettings.max_same_calls
-    """Identical tool calls in one reply."""
 
 
 class Settings(BaseSettings, Storage, McpSettings, Limits, Loading, Access):

@@ -10,7 +10,7 @@ from strictcall.server.body import check_limit, check_stops
 from strictcall.server.errors import ApiError
 from strictcall.server.gemini import request as api
 from strictcall.server.gemini.schemas import from_gemini
-from strictcall.server.settings import Limits
+from strictcall.server.limits import Limits
 from strictcall.server.translation import EFFORTS, as_text, from_signature, function_tool, join_turns
 
 AUTOMATIC = -1  # as a thinking budget

@@ -6,11 +6,11 @@ from strictcall.models.conversation import Call, Conversation, Message, Response
 from strictcall.models.errors import BadRequest
 from strictcall.server.body import parse_body
 from strictcall.server.errors import ApiError
+from strictcall.server.limits import Limits
 from strictcall.server.openai import chat_request as api
 from strictcall.server.openai.custom_tools import custom_call, custom_tool
 from strictcall.server.openai.errors import refusal
 from strictcall.server.openai.fields import joined
-from strictcall.server.settings import Limits
 from strictcall.server.translation import EFFORTS, function_tool
 
 

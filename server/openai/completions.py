@@ -12,10 +12,10 @@ from strictcall.models.events import Content, Finish, Logprob, Logprobs, Usage
 from strictcall.server.body import check_limit, parse_body
 from strictcall.server.errors import ApiError
 from strictcall.server.jsontext import Json
+from strictcall.server.limits import Limits
 from strictcall.server.openai.chat_reply import Chunks, write_usage
 from strictcall.server.openai.fields import ChoicesRequest
 from strictcall.server.replies import ChoiceEvents
-from strictcall.server.settings import Limits
 from strictcall.server.translation import TopLogprobs, new_id
 
 

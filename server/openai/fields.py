@@ -7,7 +7,7 @@ from pydantic import AliasChoices, BeforeValidator, Field, PositiveInt, field_va
 from strictcall.models.conversation import Sampling
 from strictcall.server.body import Fields, Items, check_limit, check_stops
 from strictcall.server.errors import ApiError
-from strictcall.server.settings import Limits
+from strictcall.server.limits import Limits
 from strictcall.server.translation import Penalty, Seed, Temperature, TopP, as_parts
 
 # How other servers take constraints. To ignore one would return a reply that only seems to obey it.

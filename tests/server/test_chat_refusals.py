@@ -7,7 +7,7 @@ import pytest
 from scripted import scripted_model
 from serving import HELLO, LAMP, WEATHER, error_of, json_format, named, serving, subset, tool
 
-from strictcall.server.settings import Limits
+from strictcall.server.limits import Limits
 
 LIMITS = Limits()
 

@@ -6,7 +6,7 @@ import pytest
 from openai.types import Completion
 from serving import conform, error_of
 
-from strictcall.server.settings import Limits
+from strictcall.server.limits import Limits
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")  # as the SDK calls this API
 

@@ -4,7 +4,7 @@ import pytest
 from responding import GET_WEATHER, NOTE, grammar_tool, refusal
 from serving import HELLO, WEATHER
 
-from strictcall.server.settings import Limits
+from strictcall.server.limits import Limits
 
 BROKEN = GET_WEATHER | {"parameters": {"$ref": "#/$defs/Missing"}}
 IMAGE = {"type": "input_image", "image_url": "data:image/png;base64,AAAA"}

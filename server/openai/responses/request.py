@@ -14,10 +14,10 @@ from pydantic import (
 
 from strictcall.server.body import Fields, Items, parse_body
 from strictcall.server.jsontext import Json
+from strictcall.server.limits import Limits
 from strictcall.server.openai.fields import Effort, GenerationRequest, choice_as_object
 from strictcall.server.openai.responses.items import Item, read_item
 from strictcall.server.openai.responses.tools import ToolChoice, Tools, echo_tools
-from strictcall.server.settings import Limits
 from strictcall.server.translation import TopLogprobs
 
 

@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from strictcall.models.conversation import Conversation, Message, ResponseFormat
 from strictcall.models.errors import BadRequest
 from strictcall.server.body import check_limit
+from strictcall.server.limits import Limits
 from strictcall.server.mcp.request import McpRequest
 from strictcall.server.openai.errors import refusal
 from strictcall.server.openai.responses.catalogue import Catalogue
 from strictcall.server.openai.responses.history import approved_calls, to_messages
 from strictcall.server.openai.responses.items import Item
 from strictcall.server.openai.responses.request import Format, ResponsesRequest
-from strictcall.server.settings import Limits
 from strictcall.server.translation import EFFORTS
 
 
