@@ -7,7 +7,7 @@ from typing import Any
 
 from strictcall.grammars import SchemaError
 from strictcall.grammars.validation import validator_for
-from strictcall.models.errors import GenerationError
+from strictcall.models.errors import FailedCheck
 
 logger = logging.getLogger(__name__)
 
@@ -35,4 +35,4 @@ class FinalCheck:
         if fault:
             self._count_failure()
             logger.error("The output for %r failed the final check: %s", label, fault)  # The value is private.
-            raise GenerationError(f"the output for {label!r} failed the final check, a bug in strictcall: {fault}")
+            raise FailedCheck(f"the output for {label!r} failed the final check, a bug in strictcall: {fault}")

@@ -51,6 +51,10 @@ class EngineStopped(GenerationError):
         super().__init__("the engine has stopped")
 
 
+class FailedCheck(GenerationError):
+    """The final check refused what the grammar let through."""
+
+
 class DeadEnd(GenerationError):
     def __init__(self) -> None:
         super().__init__("the model wrote the start of a value that the schema lets it finish in no way")

@@ -20,10 +20,11 @@ class Content:
 
 @dataclass(frozen=True)
 class CallStart:
-    """`index` counts the calls of this choice from 0. Ids are left to the API, as each has its own style."""
+    """`index` counts the calls of this choice from 0. The `id` is given by the server, as each API has its style."""
 
     index: int
     name: str
+    id: str = ""
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class CallEnd:
     index: int
     name: str
     arguments: str
+    id: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The one object that a server talks to: it prepares conversations, which then stream events."""
 
 import os
+import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from weakref import WeakKeyDictionary, WeakValueDictionary
@@ -39,6 +40,9 @@ class Model:
     ) -> None:
         self.name, self.engine, self.settings = name, engine, settings
         self.family, self.context_length = prompter.family, engine.context_length
+        self.count_grammar: Callable[[float | None], None] = lambda _: None
+        """Is told the seconds that each turn's grammar took to compile, or None if it was cached."""
+
         self.failed_checks = 0
         """Finished calls and replies that the final check refused. Anything but 0 is a bug."""
 
@@ -122,12 +126,16 @@ class Model:
         return tools
 
     def _compile(self, wanted: TurnGrammar, check: FinalCheck) -> tuple[Description, Grammar]:
-        if (grammar := self._grammars.get(wanted)) is None:
+        if (grammar := self._grammars.get(wanted)) is not None:
+            self.count_grammar(None)
+        else:
+            started = time.monotonic()
             grammar = self.compiler.compile(description := wanted.describe())
             check.vet()
             grammar.reader()  # The first one builds its tables, which should not happen on the event loop.
             self._descriptions[grammar] = description
             self._grammars[wanted] = grammar
+            self.count_grammar(time.monotonic() - started)
         return self._descriptions[grammar], grammar
 
     def _fit(self, sampling: Sampling, prompt: tuple[int, ...]) -> Sampling:

@@ -52,6 +52,9 @@ class McpCall:
     approval_id: str | None = None
     """The client's name for the approval that let it run, if it needed one."""
 
+    id: str = ""
+    """Its id as the model's call, if it was written in this request."""
+
     def in_history(self, call_id: str = "") -> Call:
         return Call(name_for_model(self.server, self.name), self.arguments, call_id)
 

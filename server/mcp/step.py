@@ -36,7 +36,7 @@ class Step:
             case Finish():
                 self.finish = event
             case CallEnd(name=name) if offer := self._offers.get(name):
-                call = McpCall(offer.server.label, offer.tool.name, event.arguments)
+                call = McpCall(offer.server.label, offer.tool.name, event.arguments, id=event.id)
                 self.calls.append((call, offer.server.needs_approval(offer.tool)))
             case CallStart() | CallArguments() | CallEnd():
                 if isinstance(event, CallStart) and event.name not in self._offers:
