@@ -3,10 +3,9 @@
 from contextlib import closing, contextmanager
 from functools import cache
 
-import torch
-import transformers
 from tokenizing import SMOLLM2, load_tokenizer
 
+from strictcall.benchmarks.soak.tiny import random_model
 from strictcall.grammars import Compiler, Vocabulary
 from strictcall.models.embedded.costs import PassCost
 from strictcall.models.embedded.engine import EmbeddedEngine
@@ -36,11 +35,7 @@ KINDS = FLAT | PLAIN
 
 
 def tiny_model(kind, **changes):
-    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 4, "num_key_value_heads": 2}
-    options = {"vocab_size": 49152, "num_hidden_layers": 2, "initializer_range": 0.3} | sizes | KINDS[kind] | changes
-    config = transformers.AutoConfig.for_model(kind, **options)
-    torch.manual_seed(0)
-    return transformers.AutoModelForCausalLM.from_config(config).eval()
+    return random_model(kind, **{"vocab_size": 49152, "num_hidden_layers": 2} | KINDS[kind] | changes)
 
 
 @cache
