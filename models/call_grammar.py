@@ -36,7 +36,8 @@ _SLOTS = {
 
 
 def arguments_schema(tool: Tool, encoding: Encoding | None = None) -> Schema:
-    return Schema.of(tool.schema, _options(tool.strict, encoding), TOOL + tool.name)
+    schema = tool.schema | {"allOf": [*tool.schema.get("allOf", ()), *tool.rules]} if tool.rules else tool.schema
+    return Schema.of(schema, _options(tool.strict, encoding), TOOL + tool.name)
 
 
 @cache
@@ -61,16 +62,28 @@ class CallGrammar:
     def closer(self) -> Description:
         return choice(map(self.literal, self.family.close))
 
-    def calls(self, tools: tuple[Schema, ...], parallel: bool, markers: tuple[str, ...]) -> Description:
-        """What stands between the opener and the closer."""
-        family, call = self.family, Capture(CALL, self._call(tools))
-        if family.single or not parallel:
-            return call
+    def calls(self, company: tuple[Schema, ...], alone: tuple[Schema, ...], markers: tuple[str, ...]) -> Description:
+        """What stands between the opener and the closer: any calls to tools in `company`, or one to a tool `alone`."""
+        if self.family.single or not company:
+            return Capture(CALL, self._call(company + alone))
+        call = Capture(CALL, self._call(company))
+        if not alone:
+            return self._several(call, call, markers)
+        # A model that wants such a tool after another would be forced into a wrong name. So it may begin that call,
+        # as an afterword, and can make it in its next turn.
+        single = self._call(alone)
+        return Choice((self._several(call, Choice((call, Capture(AFTERWORD, single))), markers), Capture(CALL, single)))
+
+    def _several(self, first: Description, later: Description, markers: tuple[str, ...]) -> Description:
+        family = self.family
         if family.start or any(family.close) or family.separator.strip():
-            return sequence(call, Repeat(sequence(self.literal(family.separator), call)))
+            return sequence(first, Repeat(sequence(self.literal(family.separator), later)))
         # A model that wants to talk after a call, and may only stop or call, tends to call again and again.
         # So it may begin to talk, and the parser takes that as the end of the turn.
-        return Repeat(sequence(call, Capture(AFTERWORD, FreeText(markers))), at_least=1)
+        afterword = Capture(AFTERWORD, FreeText(markers))
+        if later is first:
+            return Repeat(sequence(first, afterword), at_least=1)
+        return sequence(first, afterword, Repeat(sequence(later, afterword)))
 
     def literal(self, text: str, slots: Mapping[str, Description] | None = None) -> Description:
         """A marker that has a token of its own must be that token, as it was in training. Others are spelled."""

@@ -34,6 +34,12 @@ class Tool:
     strict: bool = False
     """The schema is enforced either way. This only keeps the order of keys that are all required."""
 
+    rules: tuple[Any, ...] = ()
+    """More schemas that the arguments must satisfy. They only narrow what `schema` allows, and are not shown."""
+
+    alone: bool = False
+    """A call to it is the only call of its turn."""
+
 
 @dataclass(frozen=True)
 class ToolChoice:

@@ -44,12 +44,12 @@ class TurnGrammar:
     """All that a turn's grammar depends on. It is much quicker to hash than the description that it gives."""
 
     parts: CallGrammar
-    tools: tuple[Schema, ...]
-    """The arguments of those that may be called."""
+    company: tuple[Schema, ...]
+    alone: tuple[Schema, ...]
+    """The arguments of the tools that may be called: along with others, or as the turn's only call."""
 
     has_tools: bool
     is_required: bool
-    parallel: bool
     reply: Schema | None
     longest_thought: int | None
     thinking: Thinking | None
@@ -59,12 +59,13 @@ class TurnGrammar:
     @classmethod
     def of(cls, parts: CallGrammar, conversation: Conversation, tools: list[Tool], prompt: Prompt) -> Self:
         choice, reply = conversation.tool_choice, conversation.response_format
+        encoding = parts.family.encoding
         return cls(
             parts,
-            tools=tuple(arguments_schema(tool, parts.family.encoding) for tool in tools),
+            company=tuple(arguments_schema(tool, encoding) for tool in tools if choice.parallel and not tool.alone),
+            alone=tuple(arguments_schema(tool, encoding) for tool in tools if tool.alone or not choice.parallel),
             has_tools=bool(conversation.tools),
             is_required=choice.mode == "required",
-            parallel=choice.parallel,
             reply=reply_schema(reply) if reply else None,
             longest_thought=conversation.thinking_budget if conversation.thinking and parts.family.has_thought else 0,
             thinking=prompt.thinking,
@@ -93,10 +94,10 @@ class TurnGrammar:
         like_a_call = rf"^\s*(?:{family.start})" if family.start and self.has_tools else ""
         content = Capture(REPLY, self.reply) if self.reply else Capture(CONTENT, FreeText(markers, like_a_call))
         answer = sequence(literal(family.before_answer), content)
-        if not self.tools:
+        if not (self.company or self.alone):
             return answer
 
-        calls = parts.calls(self.tools, self.parallel, markers)
+        calls = parts.calls(self.company, self.alone, markers)
         if self.is_required or self.reply:
             calls = sequence(parts.opener(self.longest_thought), calls, parts.closer())
             return calls if self.is_required else Choice((calls, answer))

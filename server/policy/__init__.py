@@ -1,0 +1,1 @@
+"""What the operator lets a caller's model do, applied before the grammar is built."""

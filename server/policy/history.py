@@ -1,0 +1,50 @@
+"""What a policy needs to know of the conversation so far."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+
+from strictcall.grammars.jsontext import canonical
+from strictcall.models.conversation import Message
+from strictcall.models.exchanges import exchanges_of
+from strictcall.server.policy.names import Matcher
+from strictcall.server.policy.rules import Policy
+
+
+def holds_untrusted_result(messages: Sequence[Message], is_untrusted: Matcher) -> bool:
+    """A result is trusted only if it answers a call, and every call that it could answer is to a trusted tool."""
+    open_calls: Counter[str] = Counter()  # By id. Calls without one share the empty id.
+    untrusted_ids: set[str] = set()
+    for message in messages:
+        for call in message.calls:
+            open_calls[call.id] += 1
+            if is_untrusted(call.name):
+                untrusted_ids.add(call.id)
+        if message.role == "tool":
+            if message.call_id in untrusted_ids or not open_calls[message.call_id]:
+                return True
+            open_calls[message.call_id] -= 1
+    return False
+
+
+def broken_loop_rule(policy: Policy, messages: Sequence[Message]) -> str | None:
+    """The rule of the loop breaker that the calls since the user's last message have reached, if any."""
+    if not (policy.max_repeats or policy.max_tool_turns):
+        return None
+    start = next((index for index in reversed(range(len(messages))) if messages[index].role == "user"), 0)
+    turns = [each for each in exchanges_of(messages[start:], one_call_each=False) if each.message.calls]
+    if policy.max_tool_turns and len(turns) >= policy.max_tool_turns:
+        return "max_tool_turns"
+    if policy.max_repeats:
+        answered = ((turn.message.calls[place], result) for turn in turns for place, result in turn.results)
+        repeats = Counter((call.name, _in_one_spelling(call.arguments), result.content) for call, result in answered)
+        if max(repeats.values(), default=0) >= policy.max_repeats:
+            return "max_repeats"
+    return None
+
+
+def _in_one_spelling(arguments: str) -> bytes | str:
+    try:
+        return canonical(json.loads(arguments.strip() or "{}"))
+    except (ValueError, RecursionError):
+        return arguments
