@@ -9,12 +9,13 @@ in which ranges first use them. Plain loops stand in for NumPy calls, which take
 from typing import Any
 
 import numpy as np
-from numba import njit
+
+from strictcall.grammars.kernel_cache import cached_njit
 
 _NO_C_WRAPPER: dict[str, Any] = {"no_cfunc_wrapper": True}  # Each wrapper takes time to compile.
 _NO_WRAPPERS: dict[str, Any] = _NO_C_WRAPPER | {"no_cpython_wrapper": True}
-kernel = njit(cache=True, nogil=True, **_NO_C_WRAPPER)
-helper = njit(cache=True, **_NO_WRAPPERS)  # Only kernels call these.
+kernel = cached_njit(nogil=True, **_NO_C_WRAPPER)
+helper = cached_njit(**_NO_WRAPPERS)  # Only kernels call these.
 
 HEADER = 3
 DEAD = -1
@@ -26,7 +27,7 @@ MAX_GROWTH = 1 << 21  # The cells by which a product may outgrow its two parts.
 BOTH, EITHER, FIRST_ONLY = 0b1000, 0b1110, 0b0100
 
 
-@njit("int32[::1](int64, int64)", cache=True)  # Without a signature, Numba compiles it anew for each literal value.
+@cached_njit("int32[::1](int64, int64)")  # Without a signature, Numba compiles it anew for each literal value.
 def filled(size: int, value: int) -> np.ndarray:
     array = np.empty(size, np.int32)
     for index in range(size):

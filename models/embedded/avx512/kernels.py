@@ -3,6 +3,7 @@
 import numpy as np
 from numba import njit, prange
 
+from strictcall.grammars.kernel_cache import cached_njit
 from strictcall.models.embedded.avx512.instructions import DOTS, LINE, PANEL, TILE_ROWS, dots, multiply_tile
 
 AHEAD = 1024  # Bytes between what is prefetched and what is read.
@@ -12,7 +13,7 @@ C1, C2, C3 = map(np.float32, (0.69583, 0.22606, 0.07802))  # 2 ** x on [0, 1] to
 
 _inline = njit(inline="always", fastmath=True)
 _helper = njit(fastmath=True, error_model="numpy")
-_kernel = njit(cache=True, nogil=True, parallel=True, fastmath=True, error_model="numpy")
+_kernel = cached_njit(nogil=True, parallel=True, fastmath=True, error_model="numpy")
 
 
 @_inline

@@ -1,0 +1,1 @@
+"""Faults that a real server must survive. Each drill raises `Missed` if it does not."""
