@@ -25,8 +25,9 @@ def run(tmp_path, monkeypatch):
         (tmp_path / "a_helper.py").write_text(HELPER.format(step))
         importlib.invalidate_caches()
         twice = importlib.import_module("a_kernel").twice
+        result = twice(number)
         del sys.modules["a_kernel"], sys.modules["a_helper"]
-        return twice(number), bool(twice.stats.cache_hits)
+        return result, bool(twice.stats.cache_hits)
 
     return run
 
