@@ -13,9 +13,14 @@ logger = logging.getLogger(__name__)
 
 
 class FinalCheck:
-    def __init__(self, schemas: dict[str, Any], count_failure: Callable[[], None]) -> None:
-        """`schemas` are keyed by their labels in the grammar."""
-        self._schemas, self._count_failure = schemas, count_failure
+    def __init__(
+        self,
+        schemas: dict[str, Any],
+        count_failure: Callable[[], None],
+        rules: dict[str, tuple[Any, ...]] | None = None,
+    ) -> None:
+        """`schemas`, and the `rules` that narrow some of them, are keyed by their labels in the grammar."""
+        self._schemas, self._count_failure, self._rules = schemas, count_failure, rules or {}
 
     def vet(self) -> None:
         """Raises `SchemaError` now for a schema that could not be checked later."""
@@ -26,9 +31,10 @@ class FinalCheck:
                 raise SchemaError(error.reason, error.keyword, error.pointer, label) from error
 
     def __call__(self, label: str, text: str) -> None:
-        validator = validator_for(self._schemas[label])
+        validators = list(map(validator_for, (self._schemas[label], *self._rules.get(label, ()))))
         try:
-            errors = validator.iter_errors(json.loads(text))
+            value = json.loads(text)
+            errors = (error for validator in validators for error in validator.iter_errors(value))
             fault = next((f"it breaks {error.schema_path[-1:]} at {error.instance_path}" for error in errors), None)
         except (ValueError, RecursionError):
             fault = "it cannot be read as JSON"
