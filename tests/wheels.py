@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 
 def open_wheel(config, requirement):
@@ -11,3 +12,10 @@ def open_wheel(config, requirement):
         command = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", folder, requirement]
         subprocess.run(command, check=True)
     return zipfile.ZipFile(next(folder.glob("*.whl")))
+
+
+def trl_templates(config):
+    """Chat templates by name."""
+    with open_wheel(config, "trl==1.21.0") as wheel:
+        names = [name for name in wheel.namelist() if name.startswith("trl/chat_templates/")]
+        return {Path(n).stem: wheel.read(n).decode() for n in names if n.endswith(".jinja") and "_training" not in n}
