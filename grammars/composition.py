@@ -51,7 +51,7 @@ class Composer:
 
     def __init__(self, description: Description, special: SpecialTokens = frozenset()) -> None:
         self._description, self._special = description, special
-        self._values: dict[tuple[str, SchemaOptions], Values] = {}
+        self._values: dict[tuple[str, tuple[str, ...], SchemaOptions], Values] = {}
         self._budget = Budget()
         self.token_ids: set[int] = set()
         self.steered_styles: set[Style] = set()
@@ -60,7 +60,7 @@ class Composer:
     @property
     def nbytes(self) -> int:
         """About what the compiled schemas take, erring on the high side."""
-        return sum([3000 + 12 * len(text) for text, _ in self._values]) + int(300 * self._budget.spent)
+        return sum([3000 + 12 * len(text) for text, *_ in self._values]) + int(300 * self._budget.spent)
 
     def enter_with_captures(self, then: Then) -> list[Position]:
         return self._part(self._description, True)(then)
@@ -105,7 +105,7 @@ class Composer:
         assert_never(part)
 
     def _values_of(self, schema: Schema) -> Values:
-        key = (schema.text, options := schema.options)
+        key = (schema.text, schema.rules, options := schema.options)
         values = self._values.get(key)
         if values is None:
             self._budget.begin_schema()

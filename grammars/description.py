@@ -124,9 +124,15 @@ class Schema:
     options: SchemaOptions = SchemaOptions()
     label: str = ""
 
+    rules: tuple[str, ...] = ()
+    """More schemas that the value must satisfy. Each is a document of its own, and declares no key."""
+
     @classmethod
-    def of(cls, schema: Any, options: SchemaOptions = SchemaOptions(), label: str = "") -> Schema:
-        return cls(dump_schema(schema, label).decode(), options, label)
+    def of(
+        cls, schema: Any, options: SchemaOptions = SchemaOptions(), label: str = "", rules: tuple[Any, ...] = ()
+    ) -> Schema:
+        texts = tuple([dump_schema(rule, label).decode() for rule in rules])
+        return cls(dump_schema(schema, label).decode(), options, label, texts)
 
 
 Description = Text | Token | FreeText | Sequence | Choice | Repeat | Capture | Schema

@@ -13,6 +13,10 @@ class SchemaError(ValueError):
         return f"{place}: {self.reason}"
 
 
+class RuledOut(SchemaError):
+    """Some values satisfy the schema, but none of them satisfies its rules."""
+
+
 class Unenforceable(Exception):
     """Raised where the place in the schema is not known. The caller that knows it raises a `SchemaError`."""
 

@@ -11,13 +11,14 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from strictcall.grammars.description import Schema, SchemaOptions
-from strictcall.grammars.errors import KeywordError, SchemaError, TooLarge
+from strictcall.grammars.errors import KeywordError, RuledOut, SchemaError, TooLarge
 from strictcall.grammars.jsontext import pointers_in
 from strictcall.grammars.languages.lengths import ENDLESS
 from strictcall.grammars.schema.algebra import Algebra
 from strictcall.grammars.schema.blame import suspect, unsatisfiable
 from strictcall.grammars.schema.budget import MAX_SCHEMA_BYTES, Budget, OverBudget
 from strictcall.grammars.schema.formulas import AllOf, Formula, hardest
+from strictcall.grammars.schema.joining import joined
 from strictcall.grammars.schema.planner import Planner, common_plans
 from strictcall.grammars.schema.plans import ArrayPlan, Plan, ValueCounter, is_plain
 from strictcall.grammars.schema.reading import BARE_TYPES, read_schema
@@ -38,7 +39,9 @@ class NormalForm:
         self._schema: Any = None
         self._label = description.label
         try:
-            self._build(description.text, Algebra(budget, defers_rivals=self.options.declared_keys_only))
+            self._build(
+                description.text, description.rules, Algebra(budget, defers_rivals=self.options.declared_keys_only)
+            )
         except KeywordError as error:
             raise self.refusal(str(error), error.schema, error.keyword) from None
         except (OverBudget, TooLarge) as error:
@@ -77,7 +80,7 @@ class NormalForm:
         competes = plan.shape.contains or (plan.shape.prefix and plan.shape.low > 1)
         return all(map(is_plain, items)) and is_counted and not competes
 
-    def _build(self, text: str, algebra: Algebra) -> None:
+    def _build(self, text: str, rules: tuple[str, ...], algebra: Algebra) -> None:
         if len(text) > MAX_SCHEMA_BYTES:
             raise OverBudget(f"the schema is larger than {MAX_SCHEMA_BYTES >> 20} MiB")
         try:
@@ -92,7 +95,15 @@ class NormalForm:
             self.root = AllOf((BARE_TYPES["object"], self.root), self._schema, "type")
         elif options.declared_keys_only:  # the root closes by a rule of its own, so it is a formula of its own
             self.root = AllOf((self.root,), self._schema)
-        planner = Planner(self.root, algebra, options, self.plain_integers)
+        self._plan(algebra)  # first without the rules, so that the schema's own faults are told as always
+        if rules:
+            self.root = joined(self.root, rules, algebra, closes=options.declared_keys_only)
+            self._plans = Planner(self.root, algebra, options, self.plain_integers).viable_plans()
+            if not self.plans(self.root):
+                raise RuledOut("no value satisfies both the schema and its rules", label=self._label)
+
+    def _plan(self, algebra: Algebra) -> None:
+        planner = Planner(self.root, algebra, self.options, self.plain_integers)
         self._plans = planner.viable_plans()
         if not self.plans(self.root):
             raise unsatisfiable(self.root, planner)

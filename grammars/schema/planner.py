@@ -98,7 +98,9 @@ class Planner:
         return self._plans[formula]
 
     def _is_ordered(self, shape: Shape) -> bool:
-        return self._options.ordered_keys and type(shape) is Objects and len(shape.required) == len(shape.properties)
+        if not self._options.ordered_keys or type(shape) is not Objects:
+            return False
+        return all(name in shape.required or formula is NEVER for name, formula in shape.properties.items())
 
     def _plan_shape(self, shape: Shape, origin: Formula, ordered: bool = False) -> list[Plan]:
         if DOUBTFUL in shape.guards:

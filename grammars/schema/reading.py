@@ -67,8 +67,8 @@ _LARK_WORK = 2000
 BARE_TYPES = {name: Leaf({shape.kind: shape}, None, "type") for name, shape in keywords.TYPES.items()}
 
 
-def read_schema(scope: Scope, algebra: Algebra) -> Formula:
-    return _Reader(algebra).read_all(scope)
+def read_schema(scope: Scope, algebra: Algebra, is_condition: bool = False) -> Formula:
+    return _Reader(algebra).read_all(scope, is_condition)
 
 
 class _Reader:
@@ -79,8 +79,8 @@ class _Reader:
         self._unread: list[tuple[Reference, Any, Scope, bool]] = []
         self._derived: list[Derived] = []
 
-    def read_all(self, scope: Scope) -> Formula:
-        root = self._read(None, scope, False, scope.resource, "")
+    def read_all(self, scope: Scope, is_condition: bool) -> Formula:
+        root = self._read(None, scope, is_condition, scope.resource, "")
         while self._unread:
             reference, target, scope, is_condition = self._unread.pop()
             reference.target = self._read(reference.schema, scope, is_condition, target, reference.keyword)
