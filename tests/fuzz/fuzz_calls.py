@@ -106,7 +106,9 @@ def _check_history(model, arguments, rng):
     marker = rng.choice(sorted(ids))
     seed, thinking = rng.random(), rng.random() < 0.5
     messages, harmless = (_history(arguments, text, random.Random(seed)) for text in (marker, "(plain)"))
-    tokens, plain = (model._prompter.write(Conversation(each, thinking=thinking), 10**6).tokens for each in (messages, harmless))
+    tokens, plain = (
+        model._prompter.write(Conversation(each, thinking=thinking), 10**6).tokens for each in (messages, harmless)
+    )
     controls = set(ids.values())
     assert Counter(filter(controls.__contains__, tokens)) == Counter(filter(controls.__contains__, plain)), messages
     text = model.engine.tokenizer.decode(tokens)

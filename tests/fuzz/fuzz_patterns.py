@@ -20,7 +20,19 @@ from strictcall.grammars.languages.patterns import pattern_strings, portable_pat
 from strictcall.grammars.languages.syntax import Anchor, Choice, Look, Repeat, Series, parse
 from strictcall.grammars.validation import validator_for
 
-ATOMS = [*"aab-.K1_ <>/'\"éſßİ語😀\n", "[ab]", "[^a]", "[a-z]", r"[\w-]", r"[^\W\d]", "[^]", "[]", "[😀-🙏]", "<q>", "</p>"]
+ATOMS = [
+    *"aab-.K1_ <>/'\"éſßİ語😀\n",
+    "[ab]",
+    "[^a]",
+    "[a-z]",
+    r"[\w-]",
+    r"[^\W\d]",
+    "[^]",
+    "[]",
+    "[😀-🙏]",
+    "<q>",
+    "</p>",
+]
 ATOMS += [rf"\{letter}" for letter in "dDwWsSn0t.\\"] + [r"\cJ", r"\x41", r"\u212a", r"\u{1F600}", r"\ud83d\ude00"]
 ATOMS += [r"\p{Lu}", r"\P{Ll}", r"\p{Script=Greek}", r"\p{ASCII}", r"[^\p{N}a]", r"\ud83d", r"[\0-\uffff]", r"[\b]"]
 GROUPS = ["(", "(?:", "(?:", "(?<n>", "(?i:", "(?m:", "(?s:", "(?-i:"]
