@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from itertools import accumulate
 from typing import Any
 
 import torch
@@ -12,8 +11,9 @@ from transformers.cache_utils import DynamicCache, DynamicLayer
 
 from strictcall.models.embedded.attention import TOKENS, Attention, attend, new_memory, whole_blocks
 from strictcall.models.embedded.avx512 import layers as avx512
+from strictcall.models.embedded.avx512.decoder import fuse_layers
 from strictcall.models.embedded.layers import Head, packed
-from strictcall.models.embedded.network import Feed, Network
+from strictcall.models.embedded.network import Feed, Network, all_wanted
 from strictcall.models.embedded.pages import Pages
 from strictcall.models.embedded.plain import PlainNetwork
 
@@ -29,7 +29,6 @@ class FlatNetwork:
         """`cache` is the model's own, and shows what it remembers of a token."""
         self._model, self.device = model, model.device
         self._blank = torch.stack([torch.cat((layer.keys, layer.values)) for layer in cache.layers])[:, :, :, :0]
-        self._groups = model.config.get_text_config(decoder=True).num_attention_heads // self._blank.size(2)
         self._has_avx512 = self.device.type == "cpu" and model.dtype == torch.bfloat16 and avx512.is_supported()
         head, width = model.get_output_embeddings(), self._blank.size(-1)
         self._head = (avx512.Head if self._has_avx512 and avx512.Head.suits(head) else Head)(head)
@@ -40,18 +39,15 @@ class FlatNetwork:
 
     @torch.inference_mode()
     def forward(self, feeds: Sequence[Feed]) -> list[Tensor]:
+        if self._has_avx512:
+            avx512.use_torchs_threads()
         for feed in feeds:
             self._make_room(feed)
         tokens = [token for feed in feeds for token in feed.tokens]
         positions = [feed.position + index for feed in feeds for index in range(len(feed.tokens))]
         inputs = torch.tensor([tokens, positions]).to(self.device, non_blocking=True)
-        starts = accumulate((len(feed.tokens) for feed in feeds), initial=0)
-        wanted = self._head.wanted = [
-            (start + index % len(feed.tokens), columns)
-            for feed, start in zip(feeds, starts, strict=False)
-            for index, columns in feed.wanted
-        ]
-        attention = self._attention(feeds, self._groups)
+        wanted = self._head.wanted = all_wanted(feeds)
+        attention = self._attention(feeds)
         output = self._model(input_ids=inputs[:1], position_ids=inputs[1:], use_cache=False, attention=attention)
         return list(output.logits[0, 0].split([self.width if ids is None else len(ids) for _, ids in wanted]))
 
@@ -72,6 +68,8 @@ class FlatNetwork:
         for parameter in model.parameters():  # While one is a view of the checkpoint's file, all of that stays mapped.
             if parameter is not self._head.weight or not self._has_avx512:
                 parameter.data = parameter.data.clone()
+        if self._attention is avx512.Attention:
+            fuse_layers(model, self._blank)
 
     def new_prefix_cache(self, capacity: int) -> Pages:
         return Pages(capacity)

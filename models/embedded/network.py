@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any, Protocol
 
 import torch
@@ -19,6 +20,20 @@ class Feed:
 
     wanted: Sequence[tuple[int, Tensor | None]] = ((-1, None),)
     """The logits to return: an index into `tokens`, and the ids to score after that token, or None for all."""
+
+
+def spans(feeds: Sequence[Feed]) -> list[slice]:
+    """Where each feed's tokens lie, when all are end to end."""
+    return [slice(*span) for span in pairwise(accumulate((len(feed.tokens) for feed in feeds), initial=0))]
+
+
+def all_wanted(feeds: Sequence[Feed]) -> list[tuple[int, Tensor | None]]:
+    """The feeds' `wanted`, with indices into all their tokens."""
+    return [
+        (span.start + index % len(feed.tokens), ids)
+        for feed, span in zip(feeds, spans(feeds), strict=True)
+        for index, ids in feed.wanted
+    ]
 
 
 class PrefixCache(Protocol):

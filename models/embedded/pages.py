@@ -11,7 +11,7 @@ from operator import eq
 import torch
 from torch import Tensor
 
-from strictcall.models.embedded.attention import BLOCK, TOKENS, new_memory
+from strictcall.models.embedded.attention import BLOCK, TOKENS, large_empty, new_memory
 
 SLAB_BYTES, MOST_IN_SLAB = 64 << 20, 256
 
@@ -84,7 +84,7 @@ class Pages:
         """Room is taken in slabs and used again. Pages allocated one by one would riddle the heap with holes."""
         if not self._free:
             count = min(SLAB_BYTES // block.nbytes + 1, MOST_IN_SLAB, most - len(self._by_use))
-            self._free = list(block.new_empty(count, *block.shape))
+            self._free = list(large_empty(block, count, *block.shape))
         return self._free.pop().copy_(block)
 
     def _touch(self, path: list[_Page]) -> None:

@@ -110,7 +110,7 @@ def _isolated(sequence: Sequence) -> Iterator[None]:
 
 def _fail(sequence: Sequence, error: Exception) -> None:
     if not isinstance(error, GenerationError):
-        logger.error("A request failed in the engine", exc_info=error)
+        sequence.context.run(logger.error, "A request failed in the engine", exc_info=error)
         error = EngineFault()
     sequence.state, sequence.is_over = None, True
     sequence.send(error)

@@ -1,6 +1,7 @@
 """A job in progress: what it feeds to the next pass, and what it keeps of the result."""
 
 from collections.abc import Callable
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
@@ -47,6 +48,7 @@ class Sequence:
         self.state: Any = None
         self.position = self.cached_tokens = 0
         self.is_started = self.is_over = False
+        self.context = copy_context()  # The request's, so that what is logged of it has its id.
         self.draft = Draft()
         self._matcher, self._vocabulary = grammar.matcher(), grammar.vocabulary
         self._guesser, self._shortest_run = guesser, shortest_run

@@ -1,6 +1,7 @@
 """The kernels, as twins of the layers in `layers.py` and of `Attention`."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -8,10 +9,12 @@ import torch
 from numba.core.registry import cpu_target
 from torch import Tensor, nn
 
-from strictcall.models.embedded import attention, layers
-from strictcall.models.embedded.avx512 import kernels
+from strictcall.models.embedded import layers
+from strictcall.models.embedded.attention import large_empty
+from strictcall.models.embedded.avx512 import products
+from strictcall.models.embedded.avx512.attention import attend
 from strictcall.models.embedded.avx512.instructions import LINE, PANEL
-from strictcall.models.embedded.network import Feed
+from strictcall.models.embedded.network import Feed, all_wanted, spans
 
 
 def is_supported() -> bool:
@@ -20,40 +23,42 @@ def is_supported() -> bool:
     return "+avx512bf16" in features and "+amx-bf16" not in features
 
 
-class Arena:
-    """Room for weights in one array. NumPy asks Linux for huge pages for a large one, and they are read much faster."""
-
-    def __init__(self, size: int) -> None:
-        self._free = np.empty(size + LINE, np.uint8)
-        self._free = self._free[-self._free.ctypes.data % LINE :]
-
-    def copy(self, weight: Tensor) -> np.ndarray:
-        taken, self._free = np.split(self._free, [weight.nbytes])
-        array = taken.view(np.uint16).reshape(weight.shape)
-        _tensor(array).copy_(weight.detach())
-        return array
+def use_torchs_threads() -> None:
+    """Numba keeps this setting for each calling thread."""
+    numba.set_num_threads(min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS))
 
 
 def packer(model: nn.Module) -> Callable[[nn.Linear], nn.Module]:
-    linears = (layer for layer in model.modules() if isinstance(layer, nn.Linear))
-    suited = {
-        id(each): each.weight.nbytes for each in linears if not (each.out_features % PANEL or each.in_features % 2)
+    """All weights share one array, so that small ones lie in huge pages too."""
+    linears = [layer for layer in model.modules() if isinstance(layer, nn.Linear)]
+    sizes = {
+        id(each): each.weight.numel() for each in linears if not (each.out_features % PANEL or each.in_features % 2)
     }
-    arena = Arena(sum(suited.values()))
-    return lambda layer: Linear(layer, arena) if id(layer) in suited else layers.packed(layer)
+    arena = large_empty(torch.empty(0, dtype=torch.bfloat16), sum(sizes.values()))
+    rooms = dict(zip(sizes, arena.split(list(sizes.values())), strict=True))
+    return lambda layer: Linear(layer, rooms[id(layer)]) if id(layer) in rooms else layers.packed(layer)
+
+
+class Matrix(NamedTuple):
+    panels: np.ndarray
+    bias: np.ndarray
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        out = np.empty((len(rows), len(self.bias)), np.uint16)
+        products.linear(out, rows, self.panels, self.bias)
+        return out
 
 
 class Linear(nn.Module):
-    def __init__(self, layer: nn.Linear, arena: Arena) -> None:
+    def __init__(self, layer: nn.Linear, room: Tensor) -> None:
         super().__init__()
-        self._panels = arena.copy(layer.weight.unflatten(0, (-1, PANEL)).unflatten(2, (-1, 2)).transpose(1, 2))
-        self._bias = (torch.zeros(layer.out_features) if layer.bias is None else layer.bias.detach().float()).numpy()
+        panels = layer.weight.detach().unflatten(0, (-1, PANEL)).unflatten(2, (-1, 2)).transpose(1, 2)
+        bias = torch.zeros(layer.out_features) if layer.bias is None else layer.bias.detach().float()
+        self.matrix = Matrix(as_array(room.view(panels.shape).copy_(panels)), bias.numpy())
 
     def forward(self, hidden: Tensor) -> Tensor:
-        out = np.empty((*hidden.shape[:-1], len(self._bias)), np.uint16)
-        rows = _array(hidden).reshape(-1, 2 * self._panels.shape[1])
-        kernels.linear(out.reshape(len(rows), len(self._bias)), rows, self._panels, self._bias)
-        return _tensor(out)
+        out = self.matrix(as_array(hidden).reshape(-1, hidden.size(-1)))
+        return as_tensor(out.reshape(*hidden.shape[:-1], out.shape[1]))
 
 
 class Head(layers.Head):
@@ -63,42 +68,46 @@ class Head(layers.Head):
 
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__(layer)
-        self._weight, self._all = Arena(layer.weight.nbytes).copy(layer.weight), np.arange(self.width)
-        layer.weight.data = _tensor(self._weight)
+        layer.weight.data = large_empty(layer.weight, *layer.weight.shape).copy_(layer.weight.detach())
+        self._weight, self._all = as_array(layer.weight.detach()), np.arange(self.width)
 
     def score(self, rows: Tensor, ids: Tensor | None) -> Tensor:
         out = np.empty((len(rows), self.width if ids is None else len(ids)), np.uint16)
-        kernels.logits(out, _array(rows), self._weight, self._all if ids is None else ids.numpy())
-        return _tensor(out)
+        products.logits(out, as_array(rows), self._weight, self._all if ids is None else ids.numpy())
+        return as_tensor(out)
 
 
-class Attention(attention.Attention):
+class Attention:
     """Within each block of a memory, the tokens are in the order that the kernel reads."""
 
     @staticmethod
     def suits(width: int) -> bool:
         return width % PANEL == 0
 
-    def prepare(self, feeds: Sequence[Feed]) -> None:
-        numba.set_num_threads(min(torch.get_num_threads(), numba.get_num_threads()))  # Each thread has its own.
-        self._memories = [_array(feed.state) for feed in feeds]
-        self._places, first = [], 0
-        for feed in feeds:
-            self._places.append((first, len(feed.tokens), feed.position))
-            first += len(feed.tokens)
+    def __init__(self, feeds: Sequence[Feed]) -> None:
+        self._shares = [
+            (own, as_array(feed.state), feed.position) for feed, own in zip(feeds, spans(feeds), strict=True)
+        ]
+        self.wanted_tokens = [index for index, _ in all_wanted(feeds)]
+        self.layers_left = len(feeds[0].state)
 
-    def attend(self, layer: int, queries: Tensor, news: Tensor, scale: float) -> Tensor:
-        asked, new = _array(queries)[0], _array(news)
-        out = np.empty_like(asked)
-        for memory, span in zip(self._memories, self._places, strict=True):
-            kernels.attend(out, asked, new, memory[layer], span, scale)
-        return _tensor(out[None])
+    def __call__(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        queries, keys, values = (as_array(each[0].transpose(0, 1)) for each in (query, key, value))
+        return as_tensor(self.attend(queries, keys, values, scale)[None])
+
+    def attend(self, queries: np.ndarray, keys: np.ndarray, values: np.ndarray, scale: float) -> np.ndarray:
+        """Each is [token, head, width]."""
+        out, layer = np.empty_like(queries), -self.layers_left
+        self.layers_left -= 1
+        for own, memory, position in self._shares:
+            attend(out[own], queries[own], keys[own], values[own], memory[layer], position, scale)
+        return out
 
 
-def _array(tensor: Tensor) -> np.ndarray:
+def as_array(tensor: Tensor) -> np.ndarray:
     assert tensor.dtype == torch.bfloat16
     return np.ascontiguousarray(tensor.view(torch.uint16).numpy())
 
 
-def _tensor(array: np.ndarray) -> Tensor:
+def as_tensor(array: np.ndarray) -> Tensor:
     return torch.from_numpy(array).view(torch.bfloat16)
