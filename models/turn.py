@@ -6,7 +6,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 
 from strictcall.grammars import Description, Reader
-from strictcall.models.engine import Engine, Job, Score
+from strictcall.models.engine import Engine, Job, Run, Score
 from strictcall.models.errors import GenerationError
 from strictcall.models.events import Event, Finish, Logprob, Usage
 from strictcall.models.parser import TurnParser
@@ -39,14 +39,16 @@ class Turn:
     def prompt_tokens(self) -> int:
         return len(self.job.prompt)
 
-    async def stream(self, choice: int = 0) -> AsyncGenerator[Event, None]:
+    async def stream(
+        self, choice: int = 0, on_run: Callable[[Run], None] = lambda _: None
+    ) -> AsyncGenerator[Event, None]:
         """Ends with a `Finish`, or raises `GenerationError`. Closing or cancelling it frees the engine."""
         parser, limit, cached_tokens = self.new_parser(), self.thinking_limit, None
         job: Job | None = self._job_for(choice)
         try:
             while job is not None:
                 written: list[int] = []
-                async with aclosing(self._tokens(job)) as tokens:
+                async with aclosing(self._tokens(job, on_run)) as tokens:
                     async for token, score, cached in tokens:
                         cached_tokens = cached if cached_tokens is None else cached_tokens
                         written.append(token)
@@ -69,9 +71,12 @@ class Turn:
         usage = Usage(self.prompt_tokens, parser.tokens, cached_tokens or 0, parser.reasoning_tokens)
         yield Finish(parser.reason, usage, parser.stop_text)
 
-    async def _tokens(self, job: Job) -> AsyncGenerator[tuple[int, Score | None, int], None]:
+    async def _tokens(
+        self, job: Job, on_run: Callable[[Run], None]
+    ) -> AsyncGenerator[tuple[int, Score | None, int], None]:
         async with aclosing(self.engine.generate(job)) as runs:
             async for run in runs:
+                on_run(run)
                 for i, token in enumerate(run.tokens):
                     yield token, run.scores[i] if run.scores else None, run.cached_tokens
 

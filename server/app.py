@@ -1,15 +1,21 @@
 """The web application: its routes, its middleware and its errors, in one place."""
 
-from contextlib import nullcontext
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing, nullcontext
 
-from fastapi import FastAPI, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
 
 from strictcall.models.errors import BadRequest
 from strictcall.models.model import Model
-from strictcall.server.access import AccessControl
+from strictcall.server.access.allowance import Places
+from strictcall.server.access.callers import Callers
 from strictcall.server.anthropic.routes import anthropic_routes
 from strictcall.server.errors import ApiError
 from strictcall.server.gateway import Gateway
@@ -17,10 +23,14 @@ from strictcall.server.gemini.routes import gemini_routes
 from strictcall.server.listing import listing_routes
 from strictcall.server.openai.responses.routes import responses_routes
 from strictcall.server.openai.routes import openai_routes
+from strictcall.server.reception import ID_HEADERS, Admission, Reception
+from strictcall.server.records.metrics import Metrics
+from strictcall.server.records.recorder import Recorder
 from strictcall.server.replies import failure, internal_error, json_response
 from strictcall.server.settings import Settings
 from strictcall.server.store.store import Store
 from strictcall.server.vendors import error_response, vendor_of
+from strictcall.server.visit import visit_of
 
 MAIN_ROUTES = {
     "openai": "Chat is at POST /v1/chat/completions, and Responses at POST /v1/responses.",
@@ -29,34 +39,45 @@ MAIN_ROUTES = {
 }
 
 
-def create_app(model: Model, settings: Settings, store: Store | None) -> FastAPI:
-    gateway = Gateway(model)
-    # FastAPI's docs pages would load scripts from a CDN.
-    app = FastAPI(
-        openapi_url=None, redirect_slashes=False, lifespan=lambda _: store.running() if store else nullcontext()
-    )
-    app.include_router(openai_routes(gateway, settings))
-    app.include_router(anthropic_routes(gateway, settings))
-    for version in ("/v1", "/v1beta"):
-        app.include_router(gemini_routes(gateway, settings), prefix=version)
-    app.include_router(responses_routes(gateway, settings, store))
-    app.include_router(listing_routes(model.name, model.context_length))
+def create_app(model: Model, settings: Settings, store: Store | None) -> Reception:
+    queue = Places(settings.max_queue, "--max-queue", "server_busy")
+    recorder = Recorder(settings, model.name, Metrics(model, queue))
+    gateway = Gateway(model, recorder)
 
-    @app.api_route("/health", methods=["GET", "HEAD"])
-    async def health() -> Response:
+    async def health(_: Request) -> Response:
         if not model.is_healthy():
             raise ApiError("The engine has stopped.", status=503, code="engine_stopped")
         return json_response({"status": "ok"})
 
-    for kind in (ApiError, BadRequest, HTTPException, ClientDisconnect, Exception):
-        app.add_exception_handler(kind, handle_error)
+    async def metrics(request: Request) -> Response:
+        text = recorder.metrics.text(with_keys=visit_of(request).caller.sees_other_keys)
+        return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    # The last one added is outermost: a preflight carries no key, and a page must be able to read a 401.
-    app.add_middleware(AccessControl, settings)
+    @asynccontextmanager
+    async def lifespan(_: Starlette) -> AsyncIterator[None]:
+        with closing(recorder):
+            async with store.running() if store else nullcontext():
+                yield
+
+    routes = [
+        *openai_routes(gateway, settings),
+        *anthropic_routes(gateway, settings),
+        *responses_routes(gateway, settings, store),
+        *gemini_routes(gateway, settings),
+        *listing_routes(model.name, model.context_length),
+        Route("/health", health),
+        Route("/metrics", metrics),
+    ]
+    handlers = dict.fromkeys((ApiError, BadRequest, HTTPException, ClientDisconnect, Exception), handle_error)
+    routed = Starlette(routes=routes, exception_handlers=handlers, lifespan=lifespan)
+    routed.router.redirect_slashes = False
+
+    # From the inside out. A preflight carries no key, and a page must be able to read a 401.
+    app: ASGIApp = Admission(routed, Callers(settings), queue)
     if settings.cors_origins:
-        methods = ["GET", "POST", "DELETE"]
-        app.add_middleware(CORSMiddleware, settings.cors_origins, allow_methods=methods, allow_headers=["*"])
-    return app
+        shown = [*ID_HEADERS, "retry-after", "x-should-retry"]
+        app = CORSMiddleware(app, settings.cors_origins, ["GET", "POST", "DELETE"], ["*"], expose_headers=shown)
+    return Reception(app, settings, recorder.record_request)
 
 
 async def handle_error(request: Request, error: Exception) -> Response:

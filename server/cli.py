@@ -8,6 +8,7 @@ from strictcall.server.errors import CommandError
 
 COMMANDS = {
     "serve": ("strictcall.server.serve", "serve a model over the OpenAI, Anthropic and Gemini APIs"),
+    "key": ("strictcall.server.access.keys", "make a named key for the settings file"),
     "check": ("strictcall.server.check.command", "say whether the schemas in a file can be enforced"),
     "inspect": ("strictcall.server.inspect_command", "show how a model's tool calls are written and read"),
     "bench": ("strictcall.benchmarks.command", "measure the accuracy and speed of a server"),

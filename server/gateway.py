@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from strictcall.models.conversation import Conversation, Sampling
 from strictcall.models.model import Model
-from strictcall.models.turn import Turn
-from strictcall.server.access import Caller
+from strictcall.server.policy.ruling import apply, check_raw
+from strictcall.server.records.recorder import Recorder
+from strictcall.server.visit import Visit
+from strictcall.server.watched_turn import WatchedTurn
 
 
 @dataclass(frozen=True)
@@ -14,16 +16,20 @@ class Gateway:
     """Its methods block, so they run in a worker thread. They raise every `BadRequest`, before a stream's 200."""
 
     _model: Model
+    _recorder: Recorder
 
     @property
     def model_name(self) -> str:
         return self._model.name
 
-    def prepare(self, caller: Caller, conversation: Conversation, sampling: Sampling) -> Turn:
-        return self._model.prepare(conversation, sampling, caller.name)
+    def prepare(self, visit: Visit, conversation: Conversation, sampling: Sampling) -> WatchedTurn:
+        ruling = apply(visit.caller.policy, conversation)
+        turn = self._model.prepare(ruling.conversation, sampling, visit.caller.name)
+        return WatchedTurn(turn, visit, self._recorder, conversation.tools, ruling.rules_of)
 
-    def prepare_text(self, caller: Caller, prompt: str | Sequence[int], sampling: Sampling) -> Turn:
-        return self._model.prepare_text(prompt, sampling, caller.name)
+    def prepare_text(self, visit: Visit, prompt: str | Sequence[int], sampling: Sampling) -> WatchedTurn:
+        check_raw(visit.caller.policy)
+        return WatchedTurn(self._model.prepare_text(prompt, sampling, visit.caller.name), visit, self._recorder)
 
-    def count_tokens(self, caller: Caller, conversation: Conversation) -> int:
-        return self._model.count_tokens(conversation, caller.name)
+    def count_tokens(self, visit: Visit, conversation: Conversation) -> int:
+        return self._model.count_tokens(apply(visit.caller.policy, conversation).conversation, visit.caller.name)

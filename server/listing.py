@@ -2,15 +2,17 @@
 
 from datetime import UTC, datetime
 
-from fastapi import APIRouter, Request, Response
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
 
 from strictcall.server.jsontext import Json
 from strictcall.server.replies import json_response
 from strictcall.server.vendors import Vendor, vendor_of
 
 
-def listing_routes(name: str, context_length: int) -> APIRouter:
-    router, started = APIRouter(), datetime.now(UTC).replace(microsecond=0)
+def listing_routes(name: str, context_length: int) -> list[Route]:
+    started = datetime.now(UTC).replace(microsecond=0)
     cards: dict[Vendor, Json] = {
         "openai": {
             "id": name,
@@ -42,14 +44,11 @@ def listing_routes(name: str, context_length: int) -> APIRouter:
         "gemini": {"models": [cards["gemini"]]},
     }
 
-    @router.get("/v1/models")
-    @router.get("/v1beta/models")
     async def list_models(request: Request) -> Response:
         return json_response(lists[vendor_of(request)])
 
-    @router.get("/v1/models/{name:path}")
-    @router.get("/v1beta/models/{name:path}")
     async def get_model(request: Request) -> Response:
         return json_response(cards[vendor_of(request)])  # any name is the served model, so a client's default works
 
-    return router
+    paths = {"models": list_models, "models/{name:path}": get_model}
+    return [Route(f"/{version}/{path}", endpoint) for version in ("v1", "v1beta") for path, endpoint in paths.items()]

@@ -15,6 +15,7 @@ from strictcall.models.errors import BadRequest, GenerationError, PromptTooLong
 from strictcall.models.events import Event
 from strictcall.server.errors import ApiError
 from strictcall.server.jsontext import Json, dump_json
+from strictcall.server.visit import Visit
 
 logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -22,10 +23,21 @@ Item = TypeVar("Item")
 ChoiceEvents = AsyncGenerator[tuple[int, Event], None]
 
 
-async def merge_choices(choices: Sequence[AsyncGenerator[Item, None]]) -> AsyncGenerator[tuple[int, Item], None]:
-    """Each event with the index of its choice, as they come. One choice failing stops them all, as an `ApiError`."""
-    # Unbounded, so that a slow reader never holds the engine. The token limit bounds what can pile up.
-    queue: asyncio.Queue[tuple[int, Item] | Exception | None] = asyncio.Queue()
+def merge_choices(
+    visit: Visit, choices: Sequence[AsyncGenerator[Item, None]]
+) -> AsyncGenerator[tuple[int, Item], None]:
+    """Each event with the index of its choice, as they come. Raises at once if there is no room for the choices."""
+    visit.caller.tokens.check()  # Others may have spent them since this request came.
+    visit.hold(len(choices))
+    return _merged(visit, choices)
+
+
+async def _merged(
+    visit: Visit, choices: Sequence[AsyncGenerator[Item, None]]
+) -> AsyncGenerator[tuple[int, Item], None]:
+    """One choice failing stops them all, as an `ApiError`, even while the reader is not reading."""
+    # Unbounded, so that a slow reader never holds the engine. The limits on tokens and time bound what can pile up.
+    queue: asyncio.Queue[tuple[int, Item] | ApiError | None] = asyncio.Queue()
 
     async def forward(index: int) -> None:
         try:
@@ -33,18 +45,26 @@ async def merge_choices(choices: Sequence[AsyncGenerator[Item, None]]) -> AsyncG
                 async for event in events:
                     queue.put_nowait((index, event))
         except Exception as error:
-            queue.put_nowait(error)
+            visit.stop(failure(error))
         else:
             queue.put_nowait(None)
 
-    tasks = [asyncio.create_task(forward(index)) for index in range(len(choices))]
+    def stop(error: ApiError) -> None:
+        queue.put_nowait(error)
+        for task in tasks:
+            task.cancel()
+
+    if visit.error:
+        raise visit.error
+    tasks, visit.on_stop = [asyncio.create_task(forward(index)) for index in range(len(choices))], stop
     try:
         for _ in tasks:
             while (item := await queue.get()) is not None:
-                if isinstance(item, Exception):
-                    raise failure(item)
+                if isinstance(item, ApiError):
+                    raise item
                 yield item
     finally:
+        visit.on_stop = None
         await cancel(tasks)
 
 

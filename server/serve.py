@@ -2,7 +2,6 @@
 
 import gc
 import json
-import logging
 import shlex
 import signal
 import socket
@@ -12,15 +11,15 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-import uvicorn
-from pydantic import ValidationError
-from pydantic_settings import CliApp
-
 from strictcall.models.errors import LoadError
 from strictcall.models.model import Model
 from strictcall.server.app import create_app
+from strictcall.server.connections import Server, check_certificate, listen
 from strictcall.server.errors import CommandError
+from strictcall.server.records.audit import AuditLog
+from strictcall.server.records.log import start_logging
 from strictcall.server.settings import Settings
+from strictcall.server.sources import read_settings
 from strictcall.server.store.store import Store
 
 HEALTH_POLL_SECONDS = 1
@@ -29,7 +28,7 @@ LAST_SECONDS = 2  # of failing /health, between the engine's end and the server'
 
 def main(arguments: list[str]) -> int:
     settings = read_settings(arguments)
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    start_logging()
     if settings.headless:
         from strictcall.models.vllm.launch import run_headless
 
@@ -38,7 +37,9 @@ def main(arguments: list[str]) -> int:
 
     # By default this signal ends the process at once, which would leave vLLM's processes behind.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
-    # The store and the port come first, as a model can take minutes to load. Early clients wait in the backlog.
+    # The files and the port come first, as a model can take minutes to load. Early clients wait in the backlog.
+    check_certificate(settings)
+    AuditLog.open(settings)
     store = Store.open(settings)
     with listen(settings.host, settings.port) as listener, closing(load_model(settings)) as model:
         server = create_server(model, settings, store)
@@ -51,7 +52,7 @@ def main(arguments: list[str]) -> int:
     return 1 if engine_died.is_set() else 0
 
 
-def watch_engine(model: Model, server: uvicorn.Server, engine_died: threading.Event) -> None:
+def watch_engine(model: Model, server: Server, engine_died: threading.Event) -> None:
     """An engine never recovers, so the server ends with it, and leaves the restart to its supervisor."""
     while model.is_healthy():
         time.sleep(HEALTH_POLL_SECONDS)
@@ -60,30 +61,6 @@ def watch_engine(model: Model, server: uvicorn.Server, engine_died: threading.Ev
         say("The engine has stopped, so the server stops too")
         time.sleep(LAST_SECONDS)
         server.should_exit = True
-
-
-def read_settings(arguments: list[str]) -> Settings:
-    try:
-        return CliApp.run(Settings, cli_args=arguments)
-    except ValidationError as errors:
-        error = errors.errors()[0]
-    reason = error["msg"].removeprefix("Value error, ")
-    if not error["loc"]:
-        raise CommandError(reason)
-    name = str(error["loc"][0])
-    raise CommandError(f"--{name.replace('_', '-')} (STRICTCALL_{name.upper()}): {reason}")
-
-
-def listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host, port), family=family)
-    except OSError as error:
-        reason = str(error.strerror).partition(" (")[0]
-        raise CommandError(f"cannot listen on {host}:{port}: {reason}. Choose another --host or --port") from None
-    # Connections inherit this. asyncio sets it only on sockets of its own making, and without it a reply waits 40 ms.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def load_model(settings: Settings) -> Model:
@@ -99,34 +76,23 @@ def load_errors() -> Iterator[None]:
         raise CommandError(" ".join(str(error).split())) from None
 
 
-def create_server(model: Model, settings: Settings, store: Store | None) -> uvicorn.Server:
-    access_log = logging.getLogger("uvicorn.access")
-    access_log.setLevel(logging.INFO)
-    access_log.addFilter(drop_query)
+def create_server(model: Model, settings: Settings, store: Store | None) -> Server:
     app = create_app(model, settings, store)
-    # Clients drop an idle connection after 5 to 60 s. If we did so first, a request could be lost in the race.
-    # uvicorn's other HTTP parser is a little faster, but puts no limit on the size of headers.
-    config = uvicorn.Config(app, log_config=None, http="h11", ws="none", timeout_keep_alive=75)
-    return uvicorn.Server(config)
-
-
-def drop_query(record: logging.LogRecord) -> bool:
-    """Some clients put their key in the URL."""
-    record.args = tuple(part.partition("?")[0] if isinstance(part, str) else part for part in record.args or ())
-    return True
+    return Server(app, settings, app.stop_all)
 
 
 def welcome(model: Model, settings: Settings, listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    url = f"http://[{host}]:{port}/v1" if ":" in host else f"http://{host}:{port}/v1"
+    scheme = "https" if settings.tls_cert else "http"
+    url = f"{scheme}://[{host}]:{port}/v1" if ":" in host else f"{scheme}://{host}:{port}/v1"
 
     request: dict[str, object] = {"messages": [{"role": "user", "content": "What is the weather in Oslo?"}]}
     city = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
     if model.family:
         request["tools"] = [{"type": "function", "function": {"name": "get_weather", "parameters": city}}]
     lines = [f"curl {shlex.quote(url + '/chat/completions')}", "-H 'Content-Type: application/json'"]
-    if settings.api_key:
+    if settings.api_key or settings.keys:
         lines.append('-H "Authorization: Bearer $STRICTCALL_API_KEY"')
     lines.append(f"-d {shlex.quote(json.dumps(request | {'max_tokens': 100}))}")
     return f"\nServing {model.name} at {url}\nTry it:\n\n" + " \\\n  ".join(lines) + "\n"

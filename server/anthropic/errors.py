@@ -2,6 +2,7 @@
 
 from strictcall.server.errors import ApiError
 from strictcall.server.jsontext import Json
+from strictcall.server.visit import request_id
 
 TYPES = {
     401: "authentication_error",
@@ -18,4 +19,4 @@ def error_body(error: ApiError) -> Json:
     fields: Json = {"type": kind, "message": error.with_place()}
     if error.code == NO_THREADS:
         fields["details"] = {"error_code": NO_THREADS}
-    return {"type": "error", "error": fields, "request_id": None}
+    return {"type": "error", "error": fields, "request_id": request_id.get()}

@@ -59,13 +59,13 @@ class ReplyWriter:
                     yield self._delta(type="thinking_delta", thinking=text)
                 else:
                     self._hidden_thinking.append(text)
-            case CallStart(name=name):
-                yield from self._start_call(name) if name in self.eager_tools else self._stop()
+            case CallStart(_, name, id):
+                yield from self._start_call(name, id) if name in self.eager_tools else self._stop()
             case CallArguments(text=text) if self._open:
                 yield self._delta(type="input_json_delta", partial_json=text)
-            case CallEnd(name=name, arguments=arguments):
+            case CallEnd(_, name, arguments, id):
                 if not self._open:
-                    yield from self._start_call(name)
+                    yield from self._start_call(name, id)
                     yield self._delta(type="input_json_delta", partial_json=arguments)
                 yield from self._stop()
             case Listing() | Running() | Result():
@@ -84,7 +84,7 @@ class ReplyWriter:
                 listed = [{"name": t.name, "description": t.description, "input_schema": t.schema} for t in tools]
                 yield from self._start(type="mcp_tool_listing", mcp_server_name=server, tools=listed)
             case Running(call):
-                self._mcp_call_id = new_id("mcptoolu_")
+                self._mcp_call_id = f"mcp{call.id}"
                 fields: Json = {"id": self._mcp_call_id, "name": call.name, "server_name": call.server, "input": {}}
                 yield from self._start(type="mcp_tool_use", **fields)
                 yield self._delta(type="input_json_delta", partial_json=call.arguments)
@@ -92,8 +92,8 @@ class ReplyWriter:
                 fields = {"tool_use_id": self._mcp_call_id, "content": [{"type": "text", "text": text}]}
                 yield from self._start(type="mcp_tool_result", is_error=failure is not None, **fields)
 
-    def _start_call(self, name: str) -> Iterator[Json]:
-        return self._start(type="tool_use", id=new_id("toolu_"), name=name, input={})
+    def _start_call(self, name: str, id: str) -> Iterator[Json]:
+        return self._start(type="tool_use", id=id, name=name, input={})
 
     def _start(self, **block: object) -> Iterator[Json]:
         yield from self._stop()

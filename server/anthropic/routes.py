@@ -2,11 +2,12 @@
 
 import re
 
-from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
 
 from strictcall.models.conversation import Conversation
-from strictcall.server.access import caller_of
 from strictcall.server.anthropic.reply import PING, ReplyWriter, fold_events, frame_events
 from strictcall.server.anthropic.request import MessagesRequest, Prompt
 from strictcall.server.anthropic.translation import refuse_prefill, to_conversation, to_mcp_servers, to_sampling
@@ -16,12 +17,13 @@ from strictcall.server.mcp.request import McpRequest
 from strictcall.server.mcp.turns import Turns
 from strictcall.server.replies import EventStream, json_response, merge_choices, whole_reply
 from strictcall.server.settings import Settings
+from strictcall.server.visit import visit_of
 
 LIST_LIMITS = {"messages": "max_messages", "tools": "max_tools", "stop_sequences": "max_stops"}
 
 
-def anthropic_routes(gateway: Gateway, settings: Settings) -> APIRouter:
-    router, turns = APIRouter(prefix="/v1/messages"), Turns(gateway, settings)
+def anthropic_routes(gateway: Gateway, settings: Settings) -> list[Route]:
+    turns = Turns(gateway, settings)
 
     def read_request(body: bytes) -> tuple[MessagesRequest, Conversation, McpRequest]:
         asked = parse_body(body, MessagesRequest, settings, LIST_LIMITS)
@@ -31,12 +33,11 @@ def anthropic_routes(gateway: Gateway, settings: Settings) -> APIRouter:
             asked.max_tokens = min(asked.max_tokens, settings.mcp_max_tokens)  # so that the stop reason is max_tokens
         return asked, conversation, McpRequest(to_mcp_servers(asked))
 
-    @router.post("")
     async def create_message(request: Request) -> Response:
         asked, conversation, mcp = await run_in_threadpool(read_request, await read_body(request, settings))
-        turn = await turns.start(caller_of(request), conversation, to_sampling(asked), mcp)
+        turn = await turns.start(visit_of(request), conversation, to_sampling(asked), mcp)
         writer = new_writer(asked, ",".join(request.headers.getlist("anthropic-beta")), gateway.model_name)
-        events = writer.write(merge_choices([turn.stream()]), turn.prompt_tokens)
+        events = writer.write(merge_choices(visit_of(request), [turn.stream()]), turn.prompt_tokens)
         if asked.stream:
             return EventStream(frame_events(events), settings.keep_alive_seconds, lambda: PING)
         return await whole_reply(request, fold_events(events))
@@ -45,12 +46,14 @@ def anthropic_routes(gateway: Gateway, settings: Settings) -> APIRouter:
         prompt = parse_body(body, Prompt, settings, LIST_LIMITS)
         return to_conversation(prompt), McpRequest(to_mcp_servers(prompt))
 
-    @router.post("/count_tokens")
     async def count_tokens(request: Request) -> Response:
         conversation, mcp = await run_in_threadpool(read_prompt, await read_body(request, settings))
-        return json_response({"input_tokens": await turns.count_tokens(caller_of(request), conversation, mcp)})
+        return json_response({"input_tokens": await turns.count_tokens(visit_of(request), conversation, mcp)})
 
-    return router
+    return [
+        Route("/v1/messages", create_message, methods=["POST"]),
+        Route("/v1/messages/count_tokens", count_tokens, methods=["POST"]),
+    ]
 
 
 def new_writer(asked: MessagesRequest, betas: str, model_name: str) -> ReplyWriter:

@@ -37,8 +37,8 @@ class CandidateWriter:
                 self._enum_json.append(text)
             case Content(text):
                 return self._candidate({"text": text})
-            case CallEnd(name=name, arguments=arguments):
-                call = {"id": new_id("call_"), "name": name, "args": json.loads(arguments)}
+            case CallEnd(_, name, arguments, id):
+                call = {"id": id, "name": name, "args": json.loads(arguments)}
                 return self._candidate({"functionCall": call})
             case Logprobs(tokens):
                 self._logprobs += tokens

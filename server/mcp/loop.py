@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import AsyncGenerator, Iterator, Sequence
-from contextlib import aclosing, contextmanager
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
 from dataclasses import astuple, replace
 
 from starlette.concurrency import run_in_threadpool
@@ -11,28 +11,27 @@ from starlette.concurrency import run_in_threadpool
 from strictcall.models.conversation import Conversation, Sampling
 from strictcall.models.errors import PromptTooLong
 from strictcall.models.events import Content, Finish, Logprobs, Reasoning, Usage
-from strictcall.models.turn import Turn
-from strictcall.server.access import Caller
 from strictcall.server.gateway import Gateway
 from strictcall.server.mcp.events import ApprovalNeeded, LoopEvent, Paused, Running
 from strictcall.server.mcp.request import McpCall, McpRequest, result_for_model, with_result
 from strictcall.server.mcp.step import Step
 from strictcall.server.mcp.toolbox import Toolbox
-from strictcall.server.replies import failure
 from strictcall.server.settings import Settings
+from strictcall.server.visit import Visit
+from strictcall.server.watched_turn import WatchedTurn
 
 UNCLAIMED_SECONDS = 60  # A client can leave before its stream starts, and then nothing would close the connections.
 
 
 class Loop:
-    """Stands in for a `Turn`, in a request that has MCP servers."""
+    """Stands in for a `WatchedTurn`, in a request that has MCP servers."""
 
     @classmethod
     async def start(
         cls,
         gateway: Gateway,
         settings: Settings,
-        caller: Caller,
+        visit: Visit,
         conversation: Conversation,
         sampling: Sampling,
         request: McpRequest,
@@ -44,7 +43,7 @@ class Loop:
         toolbox = Toolbox(request.servers, settings)
         try:
             await toolbox.list_tools()
-            loop = cls(gateway, settings, caller, toolbox.added_to(conversation), sampling, request, toolbox)
+            loop = cls(gateway, settings, visit, toolbox.added_to(conversation), sampling, request, toolbox)
             with toolbox.blaming_servers(len(conversation.tools)):
                 loop._first_turn = await loop._prepare()
             for call in request.approved:
@@ -59,15 +58,15 @@ class Loop:
         self,
         gateway: Gateway,
         settings: Settings,
-        caller: Caller,
+        visit: Visit,
         conversation: Conversation,
         sampling: Sampling,
         request: McpRequest,
         toolbox: Toolbox,
     ) -> None:
-        self._gateway, self._settings, self._caller = gateway, settings, caller
+        self._gateway, self._settings, self._visit = gateway, settings, visit
         self._conversation, self._sampling, self._request, self._toolbox = conversation, sampling, request, toolbox
-        self._first_turn: Turn
+        self._first_turn: WatchedTurn
         self._deadline = time.monotonic() + settings.mcp_max_seconds
         self._usage, self._calls_run = Usage(0, 0), 0
 
@@ -76,31 +75,21 @@ class Loop:
         return self._first_turn.prompt_tokens
 
     async def stream(self) -> AsyncGenerator[LoopEvent, None]:
-        """Ends with a `Finish` that sums all turns' usage, or raises `ApiError`. It can be read only once."""
+        """Ends with a `Finish` that sums all turns' usage. It can be read only once."""
         self._toolbox.close_after(math.inf)
         try:
-            with self.forbidding_retries():
-                async with aclosing(self._events()) as events:
-                    async for event in events:
-                        yield event
+            async with aclosing(self._events()) as events:
+                async for event in events:
+                    yield event
         finally:
             self._toolbox.close_after(0)
-
-    @contextmanager
-    def forbidding_retries(self) -> Iterator[None]:
-        """Once a tool has run, an SDK that sent the request again would run it again."""
-        try:
-            yield
-        except Exception as cause:
-            error = failure(cause)
-            if self._calls_run:
-                error.headers = {**(error.headers or {}), "x-should-retry": "false"}
-            raise error from None
 
     async def _events(self) -> AsyncGenerator[LoopEvent, None]:
         for listing in self._toolbox.listings:
             yield listing
-        async for event in self._run(self._request.approved):
+        for call in self._request.approved:
+            self._first_turn.record_approved(call.on_record())
+        async for event in self._run(self._first_turn, self._request.approved):
             yield event
         for _ in range(self._settings.mcp_max_steps):
             if self._calls_run and time.monotonic() > self._deadline:
@@ -118,7 +107,7 @@ class Loop:
             self._conversation = replace(self._conversation, messages=(*self._conversation.messages, step.message))
             # A turn that was cut short runs nothing: the calls that it did finish may be half of a plan.
             calls = [] if step.finish.reason == "length" else step.calls[: self._calls_left()]
-            async for event in self._run([call for call, needs_approval in calls if not needs_approval]):
+            async for event in self._run(turn, [call for call, needs_approval in calls if not needs_approval]):
                 yield event
             for_the_client = [*(ApprovalNeeded(call) for call, needs in calls if needs), *step.client_calls]
             if for_the_client or not calls:
@@ -127,19 +116,22 @@ class Loop:
                 return
         yield Paused("length", self._usage)
 
-    async def _run(self, calls: Sequence[McpCall]) -> AsyncGenerator[LoopEvent, None]:
+    async def _run(self, turn: WatchedTurn, calls: Sequence[McpCall]) -> AsyncGenerator[LoopEvent, None]:
         """In the model's order, as one call may count on another. Out of time, only the first runs."""
         for call in calls:
             self._calls_run += 1
             yield Running(call)
-            yield (result := await self._toolbox.run(call))
+            with turn.executing(call.on_record()) as execution:
+                result = await self._toolbox.run(call)
+                execution.verdict = "failed" if result.failure else "succeeded"
+            yield result
             text = result_for_model(result.text, result.failure is not None)
             messages = with_result(self._conversation.messages, call.in_history(f"mcp_{self._calls_run}"), text)
             self._conversation = replace(self._conversation, messages=messages)
             if time.monotonic() > self._deadline:
                 break
 
-    async def _next_turn(self) -> Turn | None:
+    async def _next_turn(self) -> WatchedTurn | None:
         """None if the tokens or the context have run out."""
         if not self._calls_run:
             return self._first_turn
@@ -148,7 +140,7 @@ class Loop:
         except PromptTooLong:
             return None
 
-    async def _prepare(self) -> Turn:
+    async def _prepare(self) -> WatchedTurn:
         choice = self._conversation.tool_choice
         if self._calls_run and choice.mode == "required":  # It has been met, and would else never let the loop end.
             choice = replace(choice, mode="auto")
@@ -157,7 +149,7 @@ class Loop:
             choice = replace(choice, allowed=tuple(tool.name for tool in own if choice.allows(tool)))
         conversation = replace(self._conversation, tool_choice=choice)
         sampling = replace(self._sampling, max_tokens=self._tokens_left())
-        return await run_in_threadpool(self._gateway.prepare, self._caller, conversation, sampling)
+        return await run_in_threadpool(self._gateway.prepare, self._visit, conversation, sampling)
 
     def _tokens_left(self) -> int:
         limit = self._settings.mcp_max_tokens

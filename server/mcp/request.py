@@ -58,6 +58,9 @@ class McpCall:
     def in_history(self, call_id: str = "") -> Call:
         return Call(name_for_model(self.server, self.name), self.arguments, call_id)
 
+    def on_record(self) -> Call:
+        return self.in_history(self.approval_id or self.id)
+
 
 @dataclass(frozen=True)
 class McpRequest:

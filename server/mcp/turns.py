@@ -3,13 +3,13 @@
 from starlette.concurrency import run_in_threadpool
 
 from strictcall.models.conversation import Conversation, Sampling
-from strictcall.models.turn import Turn
-from strictcall.server.access import Caller
 from strictcall.server.gateway import Gateway
 from strictcall.server.mcp.loop import Loop
 from strictcall.server.mcp.request import McpRequest
 from strictcall.server.mcp.toolbox import Toolbox
 from strictcall.server.settings import Settings
+from strictcall.server.visit import Visit
+from strictcall.server.watched_turn import WatchedTurn
 
 
 class Turns:
@@ -19,17 +19,17 @@ class Turns:
         self._gateway, self._settings = gateway, settings
 
     async def start(
-        self, caller: Caller, conversation: Conversation, sampling: Sampling, mcp: McpRequest
-    ) -> Turn | Loop:
+        self, visit: Visit, conversation: Conversation, sampling: Sampling, mcp: McpRequest
+    ) -> WatchedTurn | Loop:
         if mcp.servers or mcp.approved:
-            return await Loop.start(self._gateway, self._settings, caller, conversation, sampling, mcp)
-        return await run_in_threadpool(self._gateway.prepare, caller, conversation, sampling)
+            return await Loop.start(self._gateway, self._settings, visit, conversation, sampling, mcp)
+        return await run_in_threadpool(self._gateway.prepare, visit, conversation, sampling)
 
-    async def count_tokens(self, caller: Caller, conversation: Conversation, mcp: McpRequest) -> int:
+    async def count_tokens(self, visit: Visit, conversation: Conversation, mcp: McpRequest) -> int:
         toolbox = Toolbox(mcp.servers, self._settings)
         try:
             await toolbox.list_tools()
         finally:
             toolbox.close_after(0)
         with toolbox.blaming_servers(len(conversation.tools)):
-            return await run_in_threadpool(self._gateway.count_tokens, caller, toolbox.added_to(conversation))
+            return await run_in_threadpool(self._gateway.count_tokens, visit, toolbox.added_to(conversation))

@@ -61,9 +61,9 @@ class CallWriter:
         self._is_legacy, self._custom_names, self._kind = bool(chat.functions), chat.custom_names, "function"
         self.finish_reason = "function_call" if self._is_legacy else "tool_calls"
 
-    def start(self, index: int, name: str) -> Json:
+    def start(self, index: int, name: str, id: str) -> Json:
         self._kind = "custom" if name in self._custom_names else "function"
-        head = {"index": index, "id": new_id("call_"), "type": self._kind}
+        head = {"index": index, "id": id, "type": self._kind}
         return self._delta(head, {"name": name, PAYLOADS[self._kind]: ""})
 
     def add(self, index: int, text: str) -> Json:
@@ -80,8 +80,8 @@ def write_event(event: Event, calls: CallWriter) -> Json | None:
             return {"delta": {"reasoning_content": text}}
         case Content(text):
             return {"delta": {"content": text}}
-        case CallStart(index, name):
-            return {"delta": calls.start(index, name)}
+        case CallStart(index, name, id):
+            return {"delta": calls.start(index, name, id)}
         case CallArguments(index, text):
             return {"delta": calls.add(index, text)}
         case Logprobs(tokens):

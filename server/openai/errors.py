@@ -5,9 +5,11 @@ from typing import Any
 from strictcall.models.errors import BadRequest, BadSchema, PromptTooLong
 from strictcall.server.errors import ApiError
 
+TYPES = {429: "rate_limit_error"}
+
 
 def error_body(error: ApiError) -> dict[str, Any]:
-    kind = "server_error" if error.status >= 500 else "invalid_request_error"
+    kind = "server_error" if error.status >= 500 else TYPES.get(error.status, "invalid_request_error")
     return {"error": {"message": str(error), "type": kind, "param": error.param, "code": error.code}}
 
 

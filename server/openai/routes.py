@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
 
 from strictcall.models.errors import BadRequest
-from strictcall.models.turn import Turn
-from strictcall.server.access import Caller, caller_of
 from strictcall.server.body import read_body
 from strictcall.server.gateway import Gateway
 from strictcall.server.jsontext import Json
@@ -19,23 +19,23 @@ from strictcall.server.openai.custom_tools import unwrap_inputs
 from strictcall.server.openai.errors import refusal
 from strictcall.server.replies import EventStream, merge_choices, whole_reply
 from strictcall.server.settings import Settings
+from strictcall.server.visit import Visit, visit_of
+from strictcall.server.watched_turn import WatchedTurn
 
 
-def openai_routes(gateway: Gateway, settings: Settings) -> APIRouter:
-    router = APIRouter(prefix="/v1")
-
-    def admit(caller: Caller, body: bytes) -> tuple[ChatRequest, Turn]:
+def openai_routes(gateway: Gateway, settings: Settings) -> list[Route]:
+    def admit(visit: Visit, body: bytes) -> tuple[ChatRequest, WatchedTurn]:
         """Everything that can refuse a request, so that it happens before a stream's 200. It blocks."""
         chat = read_request(body, settings)
         try:
-            return chat, gateway.prepare(caller, to_conversation(chat), to_sampling(chat))
+            return chat, gateway.prepare(visit, to_conversation(chat), to_sampling(chat))
         except BadRequest as error:
             raise to_api_error(error, chat) from None
 
-    def admit_text(caller: Caller, body: bytes) -> tuple[completions.CompletionRequest, list[Turn]]:
+    def admit_text(visit: Visit, body: bytes) -> tuple[completions.CompletionRequest, list[WatchedTurn]]:
         asked = completions.read_request(body, settings)
         try:
-            return asked, [gateway.prepare_text(caller, prompt, asked.to_sampling()) for prompt in asked.prompts]
+            return asked, [gateway.prepare_text(visit, prompt, asked.to_sampling()) for prompt in asked.prompts]
         except BadRequest as error:
             raise refusal(error, "prompt" if error.part == "messages" else error.part) from None
 
@@ -44,17 +44,19 @@ def openai_routes(gateway: Gateway, settings: Settings) -> APIRouter:
             return EventStream(frame_chunks(chunks), settings.keep_alive_seconds)
         return await whole_reply(request, fold_chunks(chunks, fold))
 
-    @router.post("/chat/completions")
     async def complete_chat(request: Request) -> Response:
-        chat, turn = await run_in_threadpool(admit, caller_of(request), await read_body(request, settings))
-        events = merge_choices([unwrap_inputs(turn.stream(choice), chat.custom_names) for choice in range(chat.n)])
+        chat, turn = await run_in_threadpool(admit, visit_of(request), await read_body(request, settings))
+        choices = [unwrap_inputs(turn.stream(choice), chat.custom_names) for choice in range(chat.n)]
+        events = merge_choices(visit_of(request), choices)
         return await respond(request, write_chunks(events, chat, gateway.model_name), chat.stream, fold_choice)
 
-    @router.post("/completions")
     async def complete_text(request: Request) -> Response:
-        asked, turns = await run_in_threadpool(admit_text, caller_of(request), await read_body(request, settings))
-        events = merge_choices([turn.stream(choice) for turn in turns for choice in range(asked.n)])
+        asked, turns = await run_in_threadpool(admit_text, visit_of(request), await read_body(request, settings))
+        events = merge_choices(visit_of(request), [turn.stream(choice) for turn in turns for choice in range(asked.n)])
         chunks = completions.write_chunks(events, asked, gateway.model_name)
         return await respond(request, chunks, asked.stream, completions.fold_choice)
 
-    return router
+    return [
+        Route("/v1/chat/completions", complete_chat, methods=["POST"]),
+        Route("/v1/completions", complete_text, methods=["POST"]),
+    ]

@@ -38,5 +38,5 @@ def test_every_package_that_the_source_imports_is_declared():
     }
     providers = packages_distributions()
     needed = {canonical(providers.get(name, [name])[0]) for name in imported - sys.stdlib_module_names - {"strictcall"}}
-    assert "fastapi" in needed
+    assert "starlette" in needed
     assert needed - set(map(canonical, project["dependencies"] + extras)) == set()

@@ -15,7 +15,7 @@ from strictcall.server.openai.responses.catalogue import Catalogue
 from strictcall.server.openai.responses.ids import item_id
 from strictcall.server.openai.responses.items import output_text
 from strictcall.server.openai.responses.request import ResponsesRequest
-from strictcall.server.translation import new_id, to_signature
+from strictcall.server.translation import to_signature
 
 Events = Iterator[Json]
 
@@ -52,8 +52,8 @@ class Output:
             case Logprobs(tokens) if self._part and self._part["type"] == "output_text":
                 self._logprobs += (logprobs := write_logprobs(*tokens)["content"])
                 yield self._event("output_text.delta", content_index=0, delta="", logprobs=logprobs)
-            case CallStart(name=name):
-                yield from self._start_call(name)
+            case CallStart(_, name, id):
+                yield from self._start_call(name, id)
             case CallArguments(text=text):
                 self._texts.append(text)
                 yield self._event(f"{self._item['type']}_{PAYLOADS[self._item['type']]}.delta", delta=text)
@@ -105,10 +105,10 @@ class Output:
         self._texts.append(text)
         yield self._event(f"{text_event}.delta", **place, delta=text, **{"logprobs": []} if is_message else {})
 
-    def _start_call(self, name: str) -> Events:
+    def _start_call(self, name: str, id: str) -> Events:
         entry = self._catalogue.by_name[name]
         kind = "custom_tool_call" if entry.is_custom else "function_call"
-        fields = {"call_id": new_id("call_"), "name": entry.declared.name, PAYLOADS[kind]: ""}
+        fields = {"call_id": id, "name": entry.declared.name, PAYLOADS[kind]: ""}
         namespace = {"namespace": entry.namespace.name} if entry.namespace else {}
         return self._add(kind, status="in_progress", **fields, **namespace)
 

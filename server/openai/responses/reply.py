@@ -10,14 +10,14 @@ from strictcall.server.errors import ApiError
 from strictcall.server.jsontext import Json
 from strictcall.server.mcp.events import LoopEvent
 from strictcall.server.openai.responses.output import Output
-from strictcall.server.replies import merge_choices, named_frame
+from strictcall.server.replies import named_frame
 
 
 class Reply:
     def __init__(
         self,
         head: Json,
-        events: AsyncGenerator[LoopEvent, None],
+        events: AsyncGenerator[tuple[int, LoopEvent], None],
         output: Output,
         save: Callable[[Json], Awaitable[None]],
     ) -> None:
@@ -62,7 +62,7 @@ class Reply:
         return self._frame({"type": "response.in_progress", "response": response})
 
     async def _write(self) -> AsyncGenerator[Json, None]:
-        async with aclosing(merge_choices([self._events])) as events:
+        async with aclosing(self._events) as events:
             async for _, event in events:
                 for written in self._output.read(event):
                     yield written

@@ -1,18 +1,17 @@
 """The routes under /v1/responses."""
 
-from contextlib import nullcontext
 from typing import Literal
 
-from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
 
-from strictcall.server.access import caller_of
 from strictcall.server.body import parse_body, read_body
 from strictcall.server.errors import ApiError
 from strictcall.server.gateway import Gateway
 from strictcall.server.jsontext import Json, dump_json
-from strictcall.server.mcp.loop import Loop
 from strictcall.server.mcp.turns import Turns
 from strictcall.server.openai.custom_tools import unwrap_inputs
 from strictcall.server.openai.responses.archive import Archive
@@ -21,16 +20,17 @@ from strictcall.server.openai.responses.output import Output
 from strictcall.server.openai.responses.reply import Reply
 from strictcall.server.openai.responses.request import read_request
 from strictcall.server.openai.responses.translation import Translation
-from strictcall.server.replies import EventStream, json_response, whole_reply
+from strictcall.server.replies import EventStream, json_response, merge_choices, whole_reply
 from strictcall.server.settings import Settings
 from strictcall.server.store.store import Store
+from strictcall.server.visit import visit_of
 
 
-def responses_routes(gateway: Gateway, settings: Settings, store: Store | None) -> APIRouter:
-    router, turns = APIRouter(prefix="/v1/responses"), Turns(gateway, settings)
+def responses_routes(gateway: Gateway, settings: Settings, store: Store | None) -> list[Route]:
+    turns = Turns(gateway, settings)
 
     def archive_of(request: Request) -> Archive:
-        return Archive(store, caller_of(request).name)
+        return Archive(store, visit_of(request).caller.name)
 
     async def translate(request: Request) -> Translation:
         body = await run_in_threadpool(read_request, await read_body(request, settings), settings)
@@ -38,48 +38,48 @@ def responses_routes(gateway: Gateway, settings: Settings, store: Store | None) 
         sent = await archive_of(request).resolve(body.input, earlier)
         return await run_in_threadpool(Translation, body, earlier, sent, settings)
 
-    @router.post("")
     async def create(request: Request) -> Response:
         asked = await translate(request)
         with asked.placing_refusals():
-            turn = await turns.start(caller_of(request), asked.conversation, asked.sampling, asked.mcp)
+            turn = await turns.start(visit_of(request), asked.conversation, asked.sampling, asked.mcp)
         body, id = asked.request, new_response_id()
 
         async def save(response: Json) -> None:
-            with turn.forbidding_retries() if isinstance(turn, Loop) else nullcontext():
-                await archive_of(request).save(response, asked.sent, asked.earlier)
+            await archive_of(request).save(response, asked.sent, asked.earlier)
 
         head = {"id": id, "model": gateway.model_name, "store": body.store and store is not None} | body.echo()
         events = unwrap_inputs(turn.stream(), {entry.name for entry in asked.catalogue.entries if entry.is_custom})
-        reply = Reply(head, events, Output(id, asked.catalogue, body), save)
+        reply = Reply(head, merge_choices(visit_of(request), [events]), Output(id, asked.catalogue, body), save)
         if body.stream:
             return EventStream(reply.frames(), settings.keep_alive_seconds, reply.in_progress)
         return await whole_reply(request, reply.whole())
 
-    @router.post("/input_tokens")
     async def count_tokens(request: Request) -> Response:
         asked = await translate(request)
         with asked.placing_refusals():
-            tokens = await turns.count_tokens(caller_of(request), asked.conversation, asked.mcp)
+            tokens = await turns.count_tokens(visit_of(request), asked.conversation, asked.mcp)
         return json_response({"object": "response.input_tokens", "input_tokens": tokens})
 
-    @router.get("/{id}")
-    async def retrieve(request: Request, id: str) -> Response:
+    async def retrieve(request: Request) -> Response:
         if request.query_params.get("stream", "").lower() == "true":
             raise ApiError("A stored response cannot be streamed again.", "stream", code="unsupported_parameter")
-        return json_response(await archive_of(request).response(id))
+        return json_response(await archive_of(request).response(request.path_params["id"]))
 
-    @router.delete("/{id}")
-    async def delete(request: Request, id: str) -> Response:
-        await archive_of(request).delete(id)
+    async def delete(request: Request) -> Response:
+        await archive_of(request).delete(id := request.path_params["id"])
         return json_response({"id": id, "object": "response", "deleted": True})
 
-    @router.get("/{id}/input_items")
-    async def list_input_items(request: Request, id: str) -> Response:
+    async def list_input_items(request: Request) -> Response:
         page = parse_body(dump_json(dict(request.query_params)).encode(), Page, settings, {})
-        return json_response(page.of(await archive_of(request).input_items(id)))
+        return json_response(page.of(await archive_of(request).input_items(request.path_params["id"])))
 
-    return router
+    return [
+        Route("/v1/responses", create, methods=["POST"]),
+        Route("/v1/responses/input_tokens", count_tokens, methods=["POST"]),
+        Route("/v1/responses/{id}", retrieve),
+        Route("/v1/responses/{id}", delete, methods=["DELETE"]),
+        Route("/v1/responses/{id}/input_items", list_input_items),
+    ]
 
 
 class Page(BaseModel):

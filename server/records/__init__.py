@@ -1,0 +1,1 @@
+"""What the server tells of its work: the log, the audit log, metrics and spans."""

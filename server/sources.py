@@ -1,0 +1,77 @@
+"""Reading the settings from flags, variables and the file. Whatever is unknown or wrong is named."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_settings import CliSettingsSource, EnvSettingsSource, SettingsError
+
+from strictcall.server.errors import CommandError, param_at, printable
+from strictcall.server.section import with_underscores
+from strictcall.server.settings import Settings
+
+PREFIX = "STRICTCALL_"
+# Kubernetes sets these in every pod, for each service whose name begins with ours.
+SERVICE_LINK = re.compile(r"(\w+_)?(service_(host|port\w*)|port_\d+_tcp\w*)=.*|(\w+_)?port=tcp://.*")
+
+
+def read_settings(arguments: list[str]) -> Settings:
+    check_variables()
+    try:
+        flags = CliSettingsSource[Any](Settings, cli_parse_args=arguments)()
+        given = EnvSettingsSource(Settings)() | {name: value for name, value in flags.items() if value != []}
+    except SettingsError as error:
+        raise CommandError(error) from None
+    from_file = read_file(Path(given["config"]).expanduser()) if "config" in given else {}
+    try:
+        settings = Settings(**from_file | given)
+    except ValidationError as errors:
+        # A misspelt name is often the cause of a missing one.
+        error = min(errors.errors(), key=lambda error: error["type"] != "extra_forbidden")
+    else:
+        if not settings.model:
+            raise CommandError("name a model: strictcall serve MODEL")
+        return settings
+
+    reason = "there is no such setting here" if error["type"] == "extra_forbidden" else error["msg"]
+    if error["loc"]:
+        name, place = str(error["loc"][0]), param_at(step for step in error["loc"] if step != "[key]")
+        as_given = f"--{name.replace('_', '-')} ({PREFIX}{name.upper()}){str(place).removeprefix(name)}"
+        reason = f"{as_given}: {reason}" if name in given else f"{given['config']}: {place}: {reason}"
+    raise CommandError(printable(reason.replace("Value error, ", "")))
+
+
+def check_variables() -> None:
+    known = [PREFIX + name.upper() for name in (*Settings.model_fields, "cache_dir")]
+    for name, value in os.environ.items():
+        is_ours = name.upper().startswith(PREFIX) and not SERVICE_LINK.fullmatch(f"{name}={value}".lower())
+        if is_ours and name.upper() not in known:
+            raise CommandError(unknown(name, known, PREFIX))
+
+
+def read_file(path: Path) -> dict[str, Any]:
+    try:
+        table = with_underscores(tomllib.loads(path.read_text("utf-8-sig")))
+    except OSError as error:
+        raise CommandError(f"cannot read the settings in {path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        raise CommandError(f"{path} is not UTF-8 at byte {error.start}: save it as UTF-8") from None
+    except ValueError as error:
+        raise CommandError(f"{path} is not valid TOML: {error}") from None
+    known = {name: field.annotation for name, field in Settings.model_fields.items() if name != "config"}
+    for name, value in table.items():
+        if name not in known:
+            raise CommandError(f"{path}: {unknown(name, known)}")
+        if isinstance(value, bool) and known[name] is not bool:  # it would pass as the number 1
+            raise CommandError(f"{path}: {name}: this setting is not true or false")
+    return table
+
+
+def unknown(name: str, known: Iterable[str], prefix: str = "") -> str:
+    close = get_close_matches(name.removeprefix(prefix), [each.removeprefix(prefix) for each in known], 1)
+    return f"{printable(name)}: there is no such setting" + (f". Did you mean {prefix}{close[0]}?" if close else "")
