@@ -34,7 +34,9 @@ from strictcall.models.model import Model
 from strictcall.models.prompt import Prompter
 from strictcall.models.settings import ModelSettings
 from strictcall.models.tokenizer import load_tokenizer, new_compiler
-from strictcall.server.serve import create_server, listen, read_settings
+from strictcall.server.connections import listen
+from strictcall.server.serve import create_server
+from strictcall.server.sources import read_settings
 from strictcall.server.store.store import Store
 
 TOKENIZER = "ibm-granite/granite-4.0-350m"

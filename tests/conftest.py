@@ -33,6 +33,7 @@ def without_operator_settings(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith("STRICTCALL_") and "CACHE_DIR" not in name]:
             patch.delenv(name)
         patch.setenv("STRICTCALL_STORE", str(tmp_path_factory.mktemp("store") / "responses.sqlite"))
+        patch.setenv("STRICTCALL_AUDIT_SECRET_FILE", str(tmp_path_factory.mktemp("audit") / "secret"))
         yield
 
 

@@ -29,7 +29,7 @@ class Access(Section):
     """The key that clients must send. Prefer the variable: other users can read a command line."""
 
     keys: CliSuppress[dict[KeyName, Key]] = Field({}, validate_default=False)
-    policies: CliSuppress[dict[str, Policy]] = {}
+    policies: CliSuppress[dict[str, Policy]] = Field({})
 
     default_policy: str | None = None
     """The policy, by its name in the settings file, of every caller whose key names none."""

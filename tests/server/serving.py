@@ -15,7 +15,8 @@ import openai
 from openai.lib.streaming.chat import ChatCompletionStreamState
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
-from strictcall.server.serve import create_server, listen
+from strictcall.server.connections import listen
+from strictcall.server.serve import create_server
 from strictcall.server.settings import Settings
 from strictcall.server.store.store import Store
 

@@ -1,11 +1,10 @@
 """The key, and the checks that keep web pages away from a server that has none."""
 
-import logging
 
 import openai
 import pytest
 from scripted import scripted_model
-from serving import error_of, serving
+from serving import error_of, serving, wait_until
 
 KEY = "sk-right"
 PAGE = "http://localhost:3000"
@@ -47,10 +46,9 @@ def test_health_needs_no_key(keyed):
 
 
 def test_a_key_in_the_url_is_not_logged(keyed, caplog):
-    with caplog.at_level(logging.INFO, "uvicorn.access"):
-        keyed.http.get(f"/v1/models?key={KEY}")
-    [line] = [record.getMessage() for record in caplog.records if record.name == "uvicorn.access"]
-    assert "GET /v1/models" in line and KEY not in line
+    keyed.http.get(f"/v1/models/m?key={KEY}")
+    wait_until(lambda: 'default "GET /v1/models/m" 200' in caplog.text)
+    assert KEY not in caplog.text
 
 
 @pytest.mark.parametrize("host", ["localhost", "LOCALHOST:8000", "127.0.0.1:8000", "[::1]:8000", "192.0.2.7"])

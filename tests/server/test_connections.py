@@ -10,8 +10,8 @@ from itertools import count
 import pytest
 from serving import open_request, wait_until
 
+from strictcall.server.connections import listen
 from strictcall.server.replies import EventStream
-from strictcall.server.serve import listen
 
 LONG = "word " * 2000
 

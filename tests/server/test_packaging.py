@@ -37,6 +37,7 @@ def test_every_package_that_the_source_imports_is_declared():
         name for folder in folders for file in (ROOT / folder).rglob("*.py") for name in imported_packages(file)
     }
     providers = packages_distributions()
-    needed = {canonical(providers.get(name, [name])[0]) for name in imported - sys.stdlib_module_names - {"strictcall"}}
+    needed = imported - sys.stdlib_module_names - {"strictcall"}
+    declared = set(map(canonical, project["dependencies"] + extras))
     assert "starlette" in needed
-    assert needed - set(map(canonical, project["dependencies"] + extras)) == set()
+    assert [name for name in needed if declared.isdisjoint(map(canonical, providers.get(name, [name])))] == []

@@ -20,8 +20,8 @@ from serving import wait_until
 from strictcall.models.model import Model
 from strictcall.models.settings import ModelSettings
 from strictcall.server.cli import main
-from strictcall.server.serve import read_settings
 from strictcall.server.settings import Settings
+from strictcall.server.sources import read_settings
 
 COMMAND = [sys.executable, "-c", "import sys; from strictcall.server.cli import main; sys.exit(main())"]
 
@@ -51,9 +51,9 @@ def test_a_flag_wins_over_a_variable(monkeypatch):
 
 def test_every_setting_is_a_flag_and_is_documented():
     assert {field.name for field in fields(ModelSettings)} <= Settings.model_fields.keys()
-    unnamed = {"model", "vllm_flags"}
+    unnamed = {"model", "vllm_flags", "keys", "policies"}
     docs = Path(__file__).parents[2] / "docs"
-    page = "".join((docs / name).read_text(encoding="utf-8") for name in ("server.md", "responses.md", "mcp.md"))
+    page = "".join((docs / name).read_text(encoding="utf-8") for name in os.listdir(docs))
     assert [name for name in Settings.model_fields.keys() - unnamed if f"--{name.replace('_', '-')}" not in page] == []
 
 

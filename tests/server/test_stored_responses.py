@@ -19,7 +19,7 @@ from scripted import scripted_model
 from serving import HELLO, call, error_of, serving, wait_until
 
 from strictcall.server.errors import CommandError
-from strictcall.server.serve import read_settings
+from strictcall.server.sources import read_settings
 from strictcall.server.store import store as store_module
 from strictcall.server.store.database import open_database
 

@@ -60,7 +60,8 @@ class Anthropic:
 
     def refusal(self, status=400, **fields):
         whole, streamed = self.post(**fields), self.post(**{"stream": True} | fields)
-        assert (whole.status_code, streamed.status_code, whole.text) == (status, status, streamed.text)
+        assert (whole.status_code, streamed.status_code) == (status, status)
+        assert whole.json() == streamed.json() | {"request_id": whole.headers["request-id"]}
         return ErrorResponse.model_validate(whole.json(), strict=True).error
 
 

@@ -9,7 +9,7 @@ from strictcall.server.mcp.config_file import Command
 from strictcall.server.mcp.request import McpServer
 from strictcall.server.mcp.targets import Endpoint, find_target, secrets_of
 from strictcall.server.mcp.urls import parse_url, public_url
-from strictcall.server.serve import read_settings
+from strictcall.server.sources import read_settings
 
 SERVERS = {
     "files": {"command": "file-server", "args": ["/srv/café"], "env": {"API_TOKEN": "${A_TOKEN}", "ROOT": "/srv/data"}},
