@@ -123,7 +123,7 @@ def _history(arguments, marker, rng):
         return f"{cases.word(rng)}{marker} W{next(numbers)}W"
 
     def call(value):
-        depth = rng.choice((0,) * 8 + (rng.randrange(1100),))
+        depth = rng.choice((0, 0, 0, rng.randrange(600), 1100))
         written = f'{{"a": {"[" * depth}{json.dumps(value)}{"]" * depth}, "z{marker.replace(chr(34), "")}": 1}}'
         return Call(text(), rng.choice(SPELLINGS).format(rng.choice((written, json.dumps(value)))), rng.choice("abc"))
 

@@ -116,20 +116,25 @@ def run(case):
     rng = random.Random(seed)
     spacing, flags = rng.choice(("flexible", "spaced", "compact")), [rng.random() < 0.4 for _ in range(5)]
     narrowed = SchemaOptions(spacing, *flags, rng.choice([None, *ENCODINGS.values()]))
-    return len(finished_values(schema, narrowed if rng.random() < 0.7 else SchemaOptions(), rng))
+    rules = tuple(new_schema(rng) for _ in range(rng.choice((0, 0, 0, 0, 1, 2))))
+    return len(finished_values(schema, narrowed if rng.random() < 0.7 else SchemaOptions(), rng, rules))
 
 
-def finished_values(schema, options, rng):
+def finished_values(schema, options, rng, rules=()):
     try:
-        description = Sequence((Capture("value", Schema.of(schema, options)), Text("<end>")))
-        grammar, is_valid = compiler().compile(description), validator_for(schema).is_valid
+        description = Sequence((Capture("value", Schema.of(schema, options, rules=rules)), Text("<end>")))
+        grammar, validators = compiler().compile(description), list(map(validator_for, (schema, *rules)))
     except SchemaError:
         return []
+
+    def is_valid(value):
+        return all(validator.is_valid(value) for validator in validators)
+
     walks = [walked(grammar.matcher(), rng, compiler().vocabulary) for _ in range(3)]
     assert all(tokens[-1] is not None for tokens in walks) or check(description), ("a dead end with no guard", walks)
     values = [value_of(grammar, tokens) for tokens in walks if tokens[-1] == STOP]
     for value in values:
-        assert is_valid(value), (options, value)
+        assert is_valid(value), (options, rules, value)
 
     # Chance seldom walks along a bound, so values near the schema's own and near the finished ones are tried too.
     for value in rng.choices([*values * 8, *parts_of(schema)], k=8):
@@ -137,9 +142,9 @@ def finished_values(schema, options, rng):
         value = {"a": near} if not near or (options.encoding and not isinstance(near[0], dict)) else near[0]
         text = write_object(value, options.encoding).encode(errors="backslashreplace").decode()
         if all(map(grammar.matcher().advance, tokens := [*tokens_of(text + "<end>"), STOP])):
-            assert is_valid(value_of(grammar, tokens)), (options, text)
-        elif options == SchemaOptions() and not _LEFT_OUT.search(json.dumps([schema, value])):
-            assert not is_valid(value), ("a valid value cannot be written", text)
+            assert is_valid(value_of(grammar, tokens)), (options, rules, text)
+        elif options == SchemaOptions() and not _LEFT_OUT.search(json.dumps([schema, rules, value])):
+            assert not is_valid(value), ("a valid value cannot be written", rules, text)
     return values
 
 
