@@ -1,12 +1,15 @@
 """JSON values as text."""
 
 import json
+from itertools import chain
 from json.encoder import encode_basestring
 from typing import Any
 
 import orjson
 
 from strictcall.grammars.errors import SchemaError
+
+_CONTAINERS = {dict, list}
 
 
 def dump_schema(schema: Any, label: str = "") -> bytes:
@@ -33,6 +36,16 @@ def canonical(value: Any) -> bytes:
     if type(value) is list:
         return b"[%b]" % b",".join(map(canonical, value))
     return spell(int(value) if type(value) is float and value.is_integer() else value)
+
+
+def is_deeper(value: Any, limit: int) -> bool:
+    """Whether objects and arrays are nested more than `limit` deep. It does not recurse."""
+    level: list[Any] = [[value]]
+    for _ in range(limit + 1):
+        children = chain.from_iterable([each.values() if type(each) is dict else each for each in level])
+        if not (level := [child for child in children if type(child) in _CONTAINERS]):
+            return False
+    return True
 
 
 def pointers_in(root: Any) -> dict[int, str]:

@@ -12,11 +12,15 @@ from dataclasses import dataclass
 from itertools import count, groupby
 from typing import Any
 
+from strictcall.grammars.jsontext import is_deeper
 from strictcall.models.abilities import Abilities
 from strictcall.models.conversation import Message
 from strictcall.models.exchanges import Exchange, exchanges_of, paragraphs
 from strictcall.models.families import Family, PastCall, Thinking
 from strictcall.models.template import Chat, TemplateError
+
+MAX_NESTING = 250  # Of past arguments. Writing them out takes a few frames of the stack for each level.
+NO_RESULT = Message("tool", "(no result)")
 
 _STAND_IN = secrets.token_hex(8)  # No user can spell it, and it never reaches a prompt.
 _WORD = re.compile(r"(?<![\w/])[A-Za-z0-9]+\b")  # Not after a slash: templates take out switches such as /no_think.
@@ -49,7 +53,10 @@ class HistoryWriter:
         if message.role == "system" and not self.abilities.late_system:
             return [{"role": "user", "content": f"System message: {self.quote(message.content)}"}]
         calls = [PastCall(self.quote(c.name), self._arguments(c.arguments), next(numbers)) for c in message.calls]
-        results = (self._write_result(result, calls[place]) for place, result in exchange.results)
+        # A result is known by its place, so a call before an answered one must not go without.
+        answers = dict(exchange.results)
+        places = range(max(answers, default=-1) + 1)
+        results = (self._write_result(answers.get(place, NO_RESULT), calls[place]) for place in places)
         return [self._write_message(message, calls, thinking), *results]
 
     def _write_message(self, message: Message, calls: list[PastCall], thinking: Thinking | None) -> dict[str, Any]:
@@ -79,10 +86,11 @@ class HistoryWriter:
     def _arguments(self, text: str) -> Any:
         """What is not a JSON object, such as a call that was cut short, is shown as a string."""
         try:
-            value = self.quote(json.loads(text.strip() or "{}"))
+            value = json.loads(text.strip() or "{}")
             json.dumps(value, allow_nan=False)
         except (ValueError, RecursionError):
-            value = self.quote(text)
+            value = text
+        value = self.quote(text if is_deeper(value, MAX_NESTING) else value)
         return value if isinstance(value, dict) or self.family.encoding is None else {"arguments": value}
 
 

@@ -122,6 +122,26 @@ def test_fault_11_turns_may_be_empty_unanswered_or_follow_a_result(model):
     assert [n for n in range(5) if f"W0{n}" not in text] == []
 
 
+def test_a_result_does_not_take_the_place_of_an_earlier_call_that_has_none(model):
+    def prompt(*results):
+        asked = Message("assistant", calls=tuple(Call("get_tide", "{}", id) for id in "abc"))
+        return prompt_text(model, Conversation((Message("user", "Go."), asked, *results)))
+
+    second = Message("tool", "High.", call_id="b")
+    assert model.family.single or prompt(second) == prompt(Message("tool", "(no result)", call_id="a"), second)
+    assert "(no result)" not in prompt(Message("tool", "High.", call_id="a"))
+
+
+@pytest.mark.parametrize("family", ["hermes", "qwen3-coder", "gemma4", "llama-pythonic"])
+@pytest.mark.parametrize("depth", [249, 330, 490, 990])
+def test_past_arguments_of_any_depth_are_shown(tiny, family, depth):
+    nested = "[" * depth + "]" * depth
+    messages = (Message("user", "Go."), Message("assistant", calls=(Call("f", f'{{"a":{nested}}}'),)))
+    text = prompt_text(forced(family, tokenizer=tiny), Conversation(messages))
+    assert nested in text
+    assert (f'":{nested}' in text) == (depth > 249)  # As the client spelled it, so in a string.
+
+
 def test_the_model_sees_every_keyword(model):
     schema = closed(description={"$ref": "#/$defs/Item"}, b={"anyOf": [STRING, {"multipleOf": 77}]}, c={})
     tool = Tool("shelve", "Shelve it.", schema | {"$defs": {"Item": {"pattern": "^zebra$"}}, "minProperties": 2})
