@@ -8,6 +8,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from threading import Lock
 from typing import Any
+from weakref import WeakValueDictionary
 
 from strictcall.grammars.composition import Composer
 from strictcall.grammars.description import Description, Schema, SchemaOptions
@@ -16,6 +17,7 @@ from strictcall.grammars.jsontext import dump_schema
 from strictcall.grammars.masks.steering import contents_of
 from strictcall.grammars.masks.subtrie import Shared
 from strictcall.grammars.rehearsal import quieten_collector, rehearse
+from strictcall.grammars.schema.budget import MAX_COMPILE_WORK
 from strictcall.grammars.schema.normal import Guard
 from strictcall.grammars.vocabulary import Vocabulary
 
@@ -38,11 +40,14 @@ class Compiler:
     states once, when a few newer ones have been compiled. It stays compiled, and keeps those that it builds later.
     """
 
-    def __init__(self, vocabulary: Vocabulary, cache_bytes: int = 512 << 20) -> None:
-        self.vocabulary, self.cache_bytes = vocabulary, cache_bytes
+    def __init__(
+        self, vocabulary: Vocabulary, cache_bytes: int = 512 << 20, max_compile_work: int = MAX_COMPILE_WORK
+    ) -> None:
+        self.vocabulary, self.cache_bytes, self._max_work = vocabulary, cache_bytes, max_compile_work
         self._shared = Shared(vocabulary.trie, vocabulary.spellings)
         self._lock = Lock()
         self._grammars: dict[Hashable, Grammar] = {}
+        self._evicted: WeakValueDictionary[Hashable, Grammar] = WeakValueDictionary()  # but still in use
         self._accounts: OrderedDict[Grammar, _Account] = OrderedDict()
         self._newcomers: deque[Grammar] = deque()
         self._size = self._dropped = 0
@@ -67,12 +72,13 @@ class Compiler:
     def _cached(self, key: Hashable) -> Grammar | None:
         with self._lock:
             grammar = self._grammars.get(key)
-            if grammar is not None:
-                self._accounts.move_to_end(grammar)
+            if grammar is None:
+                return self._evicted.get(key) if self._evicted else None
+            self._accounts.move_to_end(grammar)
             return grammar
 
     def _compile(self, key: Hashable, description: Description) -> Grammar:
-        composer = Composer(description, self.vocabulary.special)  # outside the lock, so it holds up no one
+        composer = Composer(description, self.vocabulary.special, self._max_work)  # outside the lock, to hold up no one
         grammar = Grammar(composer, self.vocabulary, self._shared, self._charge)
         for style in composer.steered_styles:  # now, rather than in the middle of a step
             contents_of(self._shared, style)
@@ -118,11 +124,12 @@ class Compiler:
             grammar = next(iter(self._accounts))
             self._shrink(grammar)
             account = self._accounts.pop(grammar)
-            self._grammars.pop(account.key, None)
+            if self._grammars.pop(account.key, None):
+                self._evicted[account.key] = grammar
             self._size -= account.compiled
             self._dropped += account.compiled
 
 
-def check(description: Description) -> list[Guard]:
+def check(description: Description, max_compile_work: int = MAX_COMPILE_WORK) -> list[Guard]:
     """Compile without a vocabulary, and list the keywords that need a guard. Raises `SchemaError`."""
-    return Composer(description).guards()
+    return Composer(description, max_work=max_compile_work).guards()

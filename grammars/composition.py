@@ -30,7 +30,7 @@ from strictcall.grammars.masks.positions import Mark, Position, Special, Then, m
 from strictcall.grammars.masks.spelling import RAW, Style
 from strictcall.grammars.masks.stand_ins import SpecialTokens
 from strictcall.grammars.masks.words import word
-from strictcall.grammars.schema.budget import Budget
+from strictcall.grammars.schema.budget import MAX_COMPILE_WORK, Budget
 from strictcall.grammars.schema.normal import Guard, NormalForm
 
 Enter = Callable[[Then], list[Position]]
@@ -49,10 +49,12 @@ class Closed:
 class Composer:
     """Compiles a description's schemas, once. It can then build it bare, for masks, or with marks at its captures."""
 
-    def __init__(self, description: Description, special: SpecialTokens = frozenset()) -> None:
+    def __init__(
+        self, description: Description, special: SpecialTokens = frozenset(), max_work: int = MAX_COMPILE_WORK
+    ) -> None:
         self._description, self._special = description, special
         self._values: dict[tuple[str, tuple[str, ...], SchemaOptions], Values] = {}
-        self._budget = Budget()
+        self._budget = Budget(max_work)
         self.token_ids: set[int] = set()
         self.steered_styles: set[Style] = set()
         self.enter = self._part(description, False)

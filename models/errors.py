@@ -32,9 +32,12 @@ class BadSchema(BadRequest):
 
 
 class PromptTooLong(BadRequest):
-    def __init__(self, tokens: int, limit: int) -> None:
-        super().__init__(f"prompt is too long: {tokens} tokens > {limit}", "messages")
-        self.tokens, self.limit = tokens, limit
+    """Agents know these words, and shorten their history."""
+
+    def __init__(self, length: int, limit: int, unit: Literal["tokens", "bytes"] = "tokens") -> None:
+        flag = "--context-length" if unit == "tokens" else "--max-prompt-bytes"
+        super().__init__(f"prompt is too long: {length} {unit} > {limit} ({flag})", "messages")
+        self.length, self.limit = length, limit
 
 
 class GenerationError(RuntimeError):

@@ -1,12 +1,14 @@
 """The one object that a server talks to: it prepares conversations, which then stream events."""
 
 import os
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from strictcall.grammars import Compiler, Description, Grammar, SchemaError, Vocabulary
+from strictcall.grammars.pace import paced
 from strictcall.models.call_grammar import TOOL, CallGrammar
 from strictcall.models.checks import FinalCheck
 from strictcall.models.conversation import Conversation, Sampling, Tool
@@ -15,13 +17,13 @@ from strictcall.models.errors import BadRequest, BadSchema, Part, PromptTooLong
 from strictcall.models.families import HOW_TO_CHOOSE
 from strictcall.models.families.row import SLOT
 from strictcall.models.parser import TurnParser
-from strictcall.models.prompt import Prompter
+from strictcall.models.prompt import Prompt, Prompter
 from strictcall.models.settings import ModelSettings
+from strictcall.models.sizes import check_bytes, check_sizes
 from strictcall.models.turn import ThinkingLimit, Turn
 from strictcall.models.turn_grammar import ANY_TEXT, REPLY, TurnGrammar, callable_tools
 
 MAX_BIASES = 1024  # One more would raise in vLLM's worker, and end every request.
-MAX_COUNTED_TOKENS = 2_000_000
 UNKNOWN_FAMILY = (
     "this model's tool-call format was not recognised, so tools cannot be used; chat and structured replies work. "
     f"The operator can choose it: {HOW_TO_CHOOSE}"
@@ -69,10 +71,11 @@ class Model:
 
         return cls(*loading.load(name, settings := settings or ModelSettings(), progress), settings)
 
+    @paced()
     def prepare(self, conversation: Conversation, sampling: Sampling, salt: str = "") -> Turn:
         """Renders, tokenises and compiles, so it blocks. Every refusal is raised here, as a `BadRequest`."""
         tools = self._callable_tools(conversation)
-        prompt = self._prompter.write(conversation, self.context_length - 1, salt)
+        prompt = self._write_prompt(conversation, self.context_length - 1, salt)
         sampling = self._fit(sampling, prompt.tokens)
         schemas = {TOOL + tool.name: tool.schema for tool in tools}
         if conversation.response_format is not None:
@@ -94,9 +97,12 @@ class Model:
         limit = ThinkingLimit(conversation.thinking_budget, tuple(closer), description, grammar.reader)
         return replace(turn, thinking_limit=limit)
 
+    @paced()
     def prepare_text(self, prompt: str | Sequence[int], sampling: Sampling, salt: str = "") -> Turn:
         """A raw completion: no template, and a stream of `Content`. Control tokens in the text are taken as such."""
         limit = self.context_length - 1
+        if isinstance(prompt, str):
+            check_bytes(prompt, limit, self._prompter.encoder, self.settings)
         tokens = self._prompter.encode_raw(prompt, limit, salt) if isinstance(prompt, str) else tuple(prompt)
         if not tokens:
             raise BadRequest("the prompt must not be empty", "messages")
@@ -106,10 +112,11 @@ class Model:
         job = Job(tokens, ANY_TEXT, self._fit(sampling, tokens), salt)
         return self._turn(job, self.compiler.compile(ANY_TEXT), FinalCheck({}, self._count_failed_check), False)
 
+    @paced()
     def count_tokens(self, conversation: Conversation, salt: str = "") -> int:
         """The length of the prompt, even if the context cannot hold it. It blocks, but compiles nothing."""
         self._callable_tools(conversation)
-        return len(self._prompter.write(conversation, max(self.context_length, MAX_COUNTED_TOKENS), salt).tokens)
+        return len(self._write_prompt(conversation, sys.maxsize, salt).tokens)
 
     def is_healthy(self) -> bool:
         return self.engine.is_healthy()
@@ -124,6 +131,10 @@ class Model:
         if tools and self.family is None:
             raise BadRequest(UNKNOWN_FAMILY, "tools")
         return tools
+
+    def _write_prompt(self, conversation: Conversation, limit: int, salt: str) -> Prompt:
+        check_sizes(conversation, limit, self._prompter.encoder, self.settings)
+        return self._prompter.write(conversation, limit, salt)
 
     def _compile(self, wanted: TurnGrammar, check: FinalCheck) -> tuple[Description, Grammar]:
         if (grammar := self._grammars.get(wanted)) is not None:

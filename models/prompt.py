@@ -33,7 +33,7 @@ class Prompter:
     def __init__(self, tokenizer: Any, model_name: str, family: str | None = None) -> None:
         """`family` is a row's name or file. None detects it."""
         self.controls = Controls(tokenizer.backend_tokenizer)
-        self._encoder = PromptEncoder(self.controls)
+        self.encoder = PromptEncoder(self.controls)
         self._opening = tuple(token for token in tokenizer.encode("")[:1] if token == tokenizer.bos_token_id)
 
         self.template = Template(tokenizer)
@@ -69,14 +69,14 @@ class Prompter:
         if thinking and is_open and conversation.thinking_budget == 0:
             text += thinking.pad + thinking.close + thinking.gap
         is_wanted = (is_open or conversation.thinking or self._reasons_unasked) and conversation.thinking_budget != 0
-        tokens = self._encoder.encode(text, limit, salt)
+        tokens = self.encoder.encode(text, limit, salt)
         if thinking is None or not is_wanted or end.endswith(thinking.close):
             return Prompt(tokens, None)
         return Prompt(tokens, thinking, is_open)
 
     def encode_raw(self, text: str, limit: int, salt: str) -> tuple[int, ...]:
         """Text as it stands, after the token that the tokenizer opens every text with, if it has one."""
-        tokens = self._encoder.encode(text, limit, salt)
+        tokens = self.encoder.encode(text, limit, salt)
         return tokens if tokens[:1] == self._opening else self._opening + tokens
 
     def _render(self, conversation: Conversation) -> str:

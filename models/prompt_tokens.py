@@ -1,15 +1,21 @@
 """Tokenises a prompt within a limit. An agent sends its whole history at each turn, so known parts are remembered."""
 
+import re
 from array import array
 from itertools import chain
 from threading import Lock
 
 from cachetools import LRUCache, cached
 
+from strictcall.grammars.pace import give_way, unpaced
 from strictcall.models.controls import Controls
 from strictcall.models.errors import PromptTooLong
 
 CACHE_BYTES = 64 << 20
+BYTES_PER_TOKEN = 6  # Real text has fewer, so a text with more for each token of the limit is probably too long.
+PIECE = 4096  # characters
+
+_MAY_SHRINK = re.compile(r"\\u....|\s\s+")  # A past call is written anew, without its escapes and its indentation.
 
 
 class PromptEncoder:
@@ -18,21 +24,37 @@ class PromptEncoder:
         self._encode_part = cached(LRUCache(CACHE_BYTES, _size), lock=Lock())(self._encode_new_part)
 
     def encode(self, text: str, limit: int, salt: str) -> tuple[int, ...]:
-        """A huge prompt is refused on the evidence of its beginning, with its length estimated from that."""
-        size = 8 * limit + 1024
-        while size < len(text):
-            if (count := len(self._controls.encode(text[:size]))) > 2 * limit + 64:
-                raise PromptTooLong(count * len(text) // size, limit)
-            size *= 2
+        self.refuse_huge(text, limit)
         parts = self._controls.independent_parts(text)
         tokens = tuple(chain.from_iterable(self._encode_part(part, salt)[1] for part in parts))
         if len(tokens) > limit:
             raise PromptTooLong(len(tokens), limit)
         return tokens
 
+    def refuse_huge(self, text: str, limit: int, is_rendered: bool = True) -> None:
+        """Refuses on the evidence of the text's beginning, with its length estimated from that."""
+        if utf8_size(text) <= BYTES_PER_TOKEN * limit:
+            return
+        count = 0
+        for start in range(0, len(text), PIECE):
+            piece = text[start : start + PIECE]
+            count += len(self._controls.encode(piece if is_rendered else _MAY_SHRINK.sub("", piece)))
+            if count > limit + limit // 4 + 64:  # A cut adds a few tokens.
+                raise PromptTooLong(count * len(text) // (start + len(piece)), limit)
+            give_way()
+
+    def estimate(self, text: str) -> int:
+        return len(self._controls.encode(text[: 8 * PIECE])) * len(text) // len(text[: 8 * PIECE])
+
     def _encode_new_part(self, part: str, salt: str) -> tuple[str, array]:
         """The salt only keys the cache, so that timing tells no one what others have sent."""
-        return part, array("I", self._controls.encode(part))
+        give_way()
+        with unpaced():
+            return part, array("I", self._controls.encode(part))
+
+
+def utf8_size(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))
 
 
 def _size(entry: tuple[str, array]) -> int:

@@ -1,7 +1,9 @@
-"""What an operator can choose about a served model, and every limit."""
+"""What an operator can choose about a served model."""
 
 from dataclasses import dataclass
 from typing import Literal
+
+from strictcall.grammars.schema.budget import MAX_COMPILE_WORK, MAX_SCHEMA_BYTES
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,12 @@ class ModelSettings:
 
     guesses: Literal["on", "off"] = "on"
     """The embedded engine guesses the next tokens, and checks them in the same pass."""
+
+    max_prompt_bytes: int = 8 << 20
+    """Of all text that the prompt is made from, whatever the context holds."""
+
+    max_schema_bytes: int = MAX_SCHEMA_BYTES
+    max_compile_work: int = MAX_COMPILE_WORK
 
     max_calls: int = 128
     max_same_calls: int = 3

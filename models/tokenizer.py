@@ -43,7 +43,7 @@ def new_compiler(
     with explained(f"cannot use the vocabulary of {tokenizer.name_or_path}"):
         vocabulary = Vocabulary.from_tokenizer(tokenizer, stop_tokens(tokenizer, prompter, configured_stops), width)
     vocabulary.encode("")  # Loads the tokenizer that splits forced runs, so that no step waits for that.
-    return Compiler(vocabulary, cache_bytes=settings.grammar_cache_bytes)
+    return Compiler(vocabulary, settings.grammar_cache_bytes, settings.max_compile_work)
 
 
 def stop_tokens(tokenizer: Any, prompter: Prompter, configured: int | list[int] | None) -> set[int]:

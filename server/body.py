@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from starlette.requests import Request
 
+from strictcall.grammars.pace import paced
 from strictcall.server.errors import ApiError, param_at
 from strictcall.server.jsontext import parse_json
 from strictcall.server.limits import Limits
@@ -41,6 +42,7 @@ async def read_body(request: Request, limits: Limits) -> bytes:
     return bytes(body)
 
 
+@paced()
 def parse_body(body: bytes, shape: type[Body], limits: Limits, list_limits: Mapping[str, str]) -> Body:
     """`list_limits` names the limit on each field's length, which is checked before its items are."""
     data = parse_json(body, limits.max_nesting, limits.max_json_values)

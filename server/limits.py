@@ -25,6 +25,15 @@ class Limits(Section):
     max_tools: PositiveInt = 4096
     """Tools in a request."""
 
+    max_prompt_bytes: PositiveInt = ModelSettings.max_prompt_bytes
+    """Text of a request's messages, tools and response format together, also when its tokens are only counted."""
+
+    max_schema_bytes: int = Field(ModelSettings.max_schema_bytes, ge=1, le=ModelSettings.max_schema_bytes)
+    """One schema, as compact JSON."""
+
+    max_compile_work: int = Field(ModelSettings.max_compile_work, ge=1000)
+    """Work to compile a request's schemas, in counted units of a few microseconds. One schema may take three fifths."""
+
     max_choices: PositiveInt = 128
     """Largest `n`."""
 

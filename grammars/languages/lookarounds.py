@@ -15,6 +15,7 @@ from strictcall.grammars.languages.characters import ANY, Characters, intersecti
 from strictcall.grammars.languages.language import SURROGATES, Language
 from strictcall.grammars.languages.subsets import AT_END, FREE, MATCH
 from strictcall.grammars.languages.tables import DEAD
+from strictcall.grammars.pace import give_way
 
 HERE: Characters = (SURROGATES.start, SURROGATES.start + 1)  # No text holds a surrogate.
 FIRST_LOOK = MATCH - 1  # Assertion n has the label FIRST_LOOK - n.
@@ -28,6 +29,8 @@ class Budget:
         self.left = MAX_WORK
 
     def spend(self, work: int) -> None:
+        if (self.left - work) >> 8 != self.left >> 8:
+            give_way()
         self.left -= work
         if self.left < 0:
             raise TooLarge("the pattern needs too large an automaton")

@@ -3,30 +3,43 @@
 from functools import lru_cache
 from hashlib import sha256
 from threading import Lock
+from typing import NamedTuple
 
 from cachetools import LRUCache, cached
 
 from strictcall.grammars.languages.characters import ANY, Characters, spans
 from strictcall.grammars.languages.language import EVERYTHING, Language, Strings
-from strictcall.grammars.languages.lookarounds import Budget
+from strictcall.grammars.languages.lookarounds import MAX_WORK, Budget
 from strictcall.grammars.languages.programs import language_of
-from strictcall.grammars.languages.syntax import Anchor, Choice, Look, Node, Repeat, Series, parse
+from strictcall.grammars.languages.syntax import Anchor, Choice, Look, Node, Repeat, Series, parse, parse_with_work
 
-__all__ = ["Strings", "pattern_strings", "portable_pattern", "warm_up"]
+__all__ = ["CompiledPattern", "Strings", "compile_pattern", "pattern_strings", "portable_pattern", "warm_up"]
 
 SMALL_COUNT = 16  # Counts up to this stay in the automaton.
 CACHE_BYTES = 32 << 20
 ENTRY_BYTES = 16 << 10  # Charged for an entry's key and objects, so the cache holds 2,048 at most.
 
 
+class CompiledPattern(NamedTuple):
+    strings: Strings
+    work: int  # About the microseconds that it took, so that a budget can charge the same when it is cached.
+    ranges: int  # Their ends, with its counts written out. Other engines take time and room in proportion.
+
+
 def _key(pattern: str) -> str | bytes:
     return pattern if len(pattern) < 1024 else sha256(pattern.encode("utf-8", "surrogatepass")).digest()
 
 
-@cached(LRUCache(CACHE_BYTES, lambda strings: strings.language.nbytes + ENTRY_BYTES), key=_key, lock=Lock())
+@cached(LRUCache(CACHE_BYTES, lambda each: each.strings.language.nbytes + ENTRY_BYTES), key=_key, lock=Lock())
+def compile_pattern(pattern: str) -> CompiledPattern:
+    (tree, work), budget = parse_with_work(pattern), Budget()
+    strings = _strings(_items(tree), budget)
+    return CompiledPattern(strings, work + MAX_WORK - budget.left, _ranges(tree))
+
+
 def pattern_strings(pattern: str) -> Strings:
     """Exactly the strings in which an ECMA-262 pattern finds a match. Raises `Unenforceable`."""
-    return _strings(_items(parse(pattern)), Budget())
+    return compile_pattern(pattern).strings
 
 
 @lru_cache(maxsize=64)
@@ -106,6 +119,17 @@ def _fixed_length(node: Node) -> int | None:
         case Anchor() | Look():
             return 0
     return 1
+
+
+def _ranges(node: Node) -> int:
+    match node:
+        case Series(parts) | Choice(parts):
+            return sum(map(_ranges, parts))
+        case Repeat(body, least, most):
+            return _ranges(body) * (most or least or 1)
+        case Look(body):
+            return _ranges(body)
+    return len(node) if isinstance(node, tuple) else 0
 
 
 def portable_pattern(pattern: str) -> str:

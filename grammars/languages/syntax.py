@@ -18,11 +18,13 @@ from strictcall.grammars.errors import TooLarge, Unenforceable
 from strictcall.grammars.languages import characters
 from strictcall.grammars.languages.characters import ANY, NOT_LINE_END, Characters, complement
 from strictcall.grammars.languages.language import CODE_POINTS
+from strictcall.grammars.pace import give_way
 
 MAX_LENGTH = 50_000
 MAX_NESTING = 40
 MAX_PROPERTIES = 16  # Distinct ones: each takes a scan of Unicode.
 MAX_CLASS_WORK = 200_000  # In ends of ranges, over all the sets of a pattern.
+PROPERTY_WORK = 2000
 MAX_COUNT = 2**31 - 1
 
 
@@ -82,9 +84,14 @@ _UNCLEAR_LETTERS = "acehpuxEGHKNPQRUVX"
 
 
 def parse(pattern: str) -> Node:
+    return parse_with_work(pattern)[0]
+
+
+def parse_with_work(pattern: str) -> tuple[Node, int]:
+    """Also about the microseconds that its sets of characters take if none is cached."""
     if len(pattern) > MAX_LENGTH:
         raise TooLarge(f"the pattern is longer than {MAX_LENGTH:,} characters")
-    if len(set(_PROPERTIES.findall(pattern))) > MAX_PROPERTIES:
+    if (properties := len(set(_PROPERTIES.findall(pattern)))) > MAX_PROPERTIES:
         raise TooLarge(f"the pattern names more than {MAX_PROPERTIES} Unicode properties")
     groups: list[tuple[str, str, list[Node], list[Node]]] = []  # Each opening, and the parser's state around it.
     options: list[Node] = []
@@ -96,6 +103,7 @@ def parse(pattern: str) -> Node:
         if first not in "*+?{()|" or token == "{":
             atom = atoms.get((token, flags))
             if atom is None:
+                give_way()
                 atom = atoms[token, flags] = (_common_atom if len(token) < 64 else _atom)(token, flags)
                 # Case variants and properties take time, even where the result has few ranges.
                 class_work += ("i" in flags) * (2000 if first in "[\\" else 20) + 1000 * token.lower().count("\\p")
@@ -130,7 +138,7 @@ def parse(pattern: str) -> Node:
             flags, options, items, repeatable = _flags(token, flags), [], [], False
     if groups:
         raise Unenforceable("the pattern has an unclosed '('")
-    return _choice(options, items)
+    return _choice(options, items), class_work + PROPERTY_WORK * properties
 
 
 def _series(items: list[Node]) -> Node:

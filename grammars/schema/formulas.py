@@ -139,10 +139,13 @@ class Derived(Formula):
 
     def __init__(self, kind: Kind, derive: Callable[[], Formula], schema: Any, keyword: str) -> None:
         self.kind, self._derive, self.schema, self.keyword = kind, derive, schema, keyword
+        self._target: Formula | None = None
 
-    @cached_property
+    @property
     def target(self) -> Formula:
-        return self._derive()
+        # Python 3.11's cached_property would hold one lock for all threads while this one gives way.
+        self._target = self._target or self._derive()
+        return self._target
 
     def holds(self, value: Any, judge: Judge) -> bool:
         return KIND_OF[type(value)] != self.kind or judge(self.target, value)

@@ -10,7 +10,7 @@ from typing import Any
 from strictcall.grammars.errors import KeywordError, Unenforceable
 from strictcall.grammars.languages.language import EVERYTHING, NOTHING, Language, Strings
 from strictcall.grammars.languages.numbers import NumberRule
-from strictcall.grammars.languages.patterns import pattern_strings
+from strictcall.grammars.languages.patterns import compile_pattern
 from strictcall.grammars.schema.algebra import WHOLE, Algebra
 from strictcall.grammars.schema.containers import ALL_NAMES, Arrays, Contains, Listing, Objects, Region
 from strictcall.grammars.schema.formulas import ANYTHING, NEVER, Formula, Kind
@@ -168,11 +168,11 @@ def _regions(patterns: list[Region], others: Formula, algebra: Algebra) -> tuple
 
 def _pattern(schema: Json, keyword: str, pattern: str, algebra: Algebra) -> Strings:
     try:
-        strings = pattern_strings(pattern)
+        compiled = compile_pattern(pattern)
     except Unenforceable as error:
         raise KeywordError(str(error), schema, keyword) from None
-    algebra.budget.spend_on_pattern(pattern, strings.language)
-    return strings
+    algebra.budget.spend_on_pattern(pattern, compiled, is_for_keys=keyword == "patternProperties")
+    return compiled.strings
 
 
 def _number(schema: Json, keyword: str) -> int | float:

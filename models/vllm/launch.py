@@ -113,7 +113,7 @@ def _parse(source: str, settings: ModelSettings, progress: Callable[[str], None]
     elif not os.environ.get("VLLM_HOST_IP"):
         raise LoadError("across nodes, set the variable VLLM_HOST_IP on each to its address on their private network")
 
-    for_scheduler = ("family", "grammar_cache_bytes", "forced_runs", "min_forced_run")
+    for_scheduler = ("family", "grammar_cache_bytes", "max_compile_work", "forced_runs", "min_forced_run")
     arguments.additional_config |= {KEY: {name: getattr(settings, name) for name in for_scheduler}}
     arguments.scheduler_cls = SCHEDULER
     return arguments

@@ -18,6 +18,7 @@ from vllm.v1.request import Request, RequestStatus
 from vllm.v1.structured_output.request import StructuredOutputRequest
 
 from strictcall.grammars import Compiler
+from strictcall.grammars.pace import paced
 from strictcall.models.lookahead import shortest_run
 from strictcall.models.settings import ModelSettings
 from strictcall.models.vllm.guide import Guide, Masks
@@ -96,8 +97,9 @@ class GuidedScheduler(Scheduler):
 
     def _new_guide(self, text: str) -> Guide:
         try:
-            order = Order.from_json(text)
-            return Guide(self._compiler.compile(order.grammar), order)
+            with paced(others_wait=lambda: self.running):
+                order = Order.from_json(text)
+                return Guide(self._compiler.compile(order.grammar), order)
         except Exception:
             logger.exception("A request's grammar did not compile")
             raise

@@ -5,6 +5,7 @@ import json
 import random
 import sys
 import tracemalloc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -94,7 +95,13 @@ def test_eviction_does_not_disturb_a_live_matcher():
         assert allowed(matcher) == allowed(after(small_compiler().json_schema(schema), text[:at]))
         assert matcher.advance(byte)
     assert matcher.is_complete()
-    assert compiler.json_schema(schema) is not grammar
+    assert compiler.json_schema(schema) is grammar  # not compiled again while it is in use
+    evicted = weakref.ref(grammar)
+    for index in range(100, 200):
+        compiler.json_schema(_distinct(index)[0])
+    del grammar, matcher
+    gc.collect()
+    assert evicted() is None
 
 
 def test_threads_get_the_masks_that_one_thread_gets():

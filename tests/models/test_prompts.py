@@ -242,7 +242,7 @@ def test_a_huge_prompt_is_refused_without_tokenising_it_all(writer_for, monkeypa
     monkeypatch.setattr(writer.prompter.controls, "encode", lambda text: sizes.append(len(text)) or encode(text))
     with pytest.raises(PromptTooLong) as refusal:
         writer.tokens(asking("word " * 2_000_000))
-    assert refusal.value.tokens == pytest.approx(2_000_000, rel=0.01)
+    assert refusal.value.length == pytest.approx(2_000_000, rel=0.01)
     assert sum(sizes) < 500_000
 
 

@@ -128,7 +128,7 @@ def test_tools_that_are_too_costly_together_are_refused(check):
     status, lines = check([tool(f"t{index}", closed(a={"const": [index] * 30_000})) for index in range(4)])
     assert status == 1
     assert lines[-2:] == [
-        "(all tools) refused the schemas together take more work to compile than the limit allows",
+        "(all tools) refused the schemas together take more work to compile than max_compile_work allows",
         "4 enforced, 1 refused",
     ]
 
