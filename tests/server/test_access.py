@@ -1,6 +1,5 @@
 """The key, and the checks that keep web pages away from a server that has none."""
 
-
 import openai
 import pytest
 from scripted import scripted_model
