@@ -16,10 +16,12 @@ ENV HOME=/data \
 VOLUME /data
 WORKDIR /data
 
-# On this address the server does not start without STRICTCALL_API_KEY.
+# On this address the server does not start without a key.
 ENV STRICTCALL_HOST=0.0.0.0
 EXPOSE 8000
 
 HEALTHCHECK --interval=15s --timeout=5s --start-period=30m CMD ["python3", "-c", \
-    "import http.client as h, os; c = h.HTTPConnection('127.0.0.1', int(os.environ['STRICTCALL_PORT'])); c.request('GET', '/health'); exit(c.getresponse().status != 200)"]
+    "import http.client as h, os, ssl; at = '127.0.0.1', int(os.environ['STRICTCALL_PORT']); \
+    c = h.HTTPSConnection(*at, context=ssl._create_unverified_context()) if 'STRICTCALL_TLS_CERT' in os.environ \
+    else h.HTTPConnection(*at); c.request('GET', '/health'); exit(c.getresponse().status != 200)"]
 ENTRYPOINT ["strictcall", "serve"]

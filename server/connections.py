@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import cast
 
 import uvicorn
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Scope
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from strictcall.server.errors import ApiError, CommandError
@@ -65,7 +65,7 @@ class Connection(H11Protocol):
         cycle = self.cycle
         is_answered = cycle and cycle.response_started and (cycle.more_body or not cycle.response_complete)
         if not is_answered:
-            visit = cycle and not cycle.response_started and cycle.scope.get("visit")
+            visit = cast(Scope, cycle.scope).get("visit") if cycle and not cycle.response_started else None
             body = dump_json(error_body(ApiError(msg, code="invalid_http")))
             head = f"x-request-id: {visit.id if visit else new_id('req_')}\r\ncontent-length: {len(body)}\r\n"
             self.transport.write(f"{BAD_REQUEST}{head}\r\n{body}".encode())

@@ -32,15 +32,15 @@ def read_settings(arguments: list[str]) -> Settings:
         settings = Settings(**from_file | given)
     except ValidationError as errors:
         # A misspelt name is often the cause of a missing one.
-        error = min(errors.errors(), key=lambda error: error["type"] != "extra_forbidden")
+        fault = min(errors.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
     else:
         if not settings.model:
             raise CommandError("name a model: strictcall serve MODEL")
         return settings
 
-    reason = "there is no such setting here" if error["type"] == "extra_forbidden" else error["msg"]
-    if error["loc"]:
-        name, place = str(error["loc"][0]), param_at(step for step in error["loc"] if step != "[key]")
+    reason = "there is no such setting here" if fault["type"] == "extra_forbidden" else fault["msg"]
+    if fault["loc"]:
+        name, place = str(fault["loc"][0]), param_at(step for step in fault["loc"] if step != "[key]")
         as_given = f"--{name.replace('_', '-')} ({PREFIX}{name.upper()}){str(place).removeprefix(name)}"
         reason = f"{as_given}: {reason}" if name in given else f"{given['config']}: {place}: {reason}"
     raise CommandError(printable(reason.replace("Value error, ", "")))

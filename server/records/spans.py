@@ -52,7 +52,7 @@ class Spans:
                 start_time=nanoseconds(epoch + call.started),
             )
             end(execution, None if call.verdict == "succeeded" else call.verdict, epoch + call.started + call.seconds)
-        end(span, visit.error and (visit.error.code or str(visit.error.status)), time.time())
+        end(span, visit.error.code or str(visit.error.status) if visit.error else None, time.time())
 
     def close(self) -> None:
         self._provider.shutdown()
