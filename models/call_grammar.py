@@ -36,8 +36,7 @@ _SLOTS = {
 
 
 def arguments_schema(tool: Tool, encoding: Encoding | None = None) -> Schema:
-    schema = tool.schema | {"allOf": [*tool.schema.get("allOf", ()), *tool.rules]} if tool.rules else tool.schema
-    return Schema.of(schema, _options(tool.strict, encoding), TOOL + tool.name)
+    return Schema.of(tool.schema, _options(tool.strict, encoding), TOOL + tool.name, tool.rules)
 
 
 @cache

@@ -2,12 +2,15 @@
 
 import asyncio
 import json
+from collections.abc import Collection
 from dataclasses import replace
 
 import anyio
 import mcp_types
 from mcp import Client, MCPError
 
+from strictcall.server.access.allowance import too_many
+from strictcall.server.body import check_limit
 from strictcall.server.mcp.config_file import Command
 from strictcall.server.mcp.events import Result
 from strictcall.server.mcp.request import McpTool
@@ -16,7 +19,16 @@ from strictcall.server.mcp.targets import Endpoint, secrets_of
 from strictcall.server.mcp.transport import MAX_ANSWER_BYTES, LastAnswer, transport_to
 from strictcall.server.settings import Settings
 
-_holders: set[asyncio.Task[None]] = set()  # The event loop keeps only weak references.
+_holders: dict[asyncio.Task[None], Command | Endpoint] = {}  # Until each has closed, and its process has ended.
+
+
+def check_room(targets: Collection[Command | Endpoint], settings: Settings) -> None:
+    """Connect to them before the next `await`, or another request could take the room."""
+    for limit, kind in (("mcp_max_processes", Command), ("mcp_max_connections", object)):
+        wanted, held = (sum(isinstance(each, kind) for each in group) for group in (targets, _holders.values()))
+        check_limit(wanted, settings, limit, "tools")
+        if wanted and wanted + held > getattr(settings, limit):
+            raise too_many(f"Too many MCP servers are in use (--{limit.replace('_', '-')}).", "server_busy")
 
 
 class ListingFailed(Exception):
@@ -31,8 +43,9 @@ class Connection:
         self._scope, self._settled = anyio.CancelScope(), asyncio.Event()
         self._client: Client | Exception = ConnectionError()
         self._unmasked: dict[str, McpTool] = {}  # Those whose schemas the model is not shown as they are.
-        _holders.add(holder := asyncio.create_task(self._hold(target)))
-        holder.add_done_callback(_holders.discard)
+        holder = asyncio.create_task(self._hold(target))
+        _holders[holder] = target
+        holder.add_done_callback(_holders.pop)
 
     def close_after(self, seconds: float) -> None:
         """Replaces any earlier time. Nothing waits for the server's goodbye."""

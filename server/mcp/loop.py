@@ -40,14 +40,14 @@ class Loop:
 
         A fault of an MCP server or its tools is an `ApiError`. Any other is the usual `BadRequest`.
         """
-        toolbox = Toolbox(request.servers, settings)
+        toolbox = Toolbox(request.servers, settings, visit.caller.policy)
         try:
             await toolbox.list_tools()
             loop = cls(gateway, settings, visit, toolbox.added_to(conversation), sampling, request, toolbox)
             with toolbox.blaming_servers(len(conversation.tools)):
                 loop._first_turn = await loop._prepare()
-            for call in request.approved:
-                await run_in_threadpool(toolbox.check_approved, call)
+            if request.approved:
+                await run_in_threadpool(toolbox.check_approved, request.approved, loop._conversation)
         except BaseException:
             toolbox.close_after(0)
             raise
@@ -85,7 +85,7 @@ class Loop:
             self._toolbox.close_after(0)
 
     async def _events(self) -> AsyncGenerator[LoopEvent, None]:
-        for listing in self._toolbox.listings:
+        for listing in self._toolbox.shown_listings():
             yield listing
         for call in self._request.approved:
             self._first_turn.record_approved(call.on_record())
@@ -142,7 +142,7 @@ class Loop:
 
     async def _prepare(self) -> WatchedTurn:
         choice = self._conversation.tool_choice
-        if self._calls_run and choice.mode == "required":  # It has been met, and would else never let the loop end.
+        if choice.mode == "required" and (self._calls_run or self._request.approved):  # Else the loop could not end.
             choice = replace(choice, mode="auto")
         if self._calls_left() == 0:
             own = [tool for tool in self._conversation.tools if tool.name not in self._toolbox.offers]

@@ -22,6 +22,12 @@ class McpSettings(Section):
     mcp_max_servers: PositiveInt = 32
     """MCP servers in a request."""
 
+    mcp_max_connections: PositiveInt = 256
+    """Connections to MCP servers, of all requests together. A process counts as one."""
+
+    mcp_max_processes: PositiveInt = 64
+    """Processes of MCP servers that are commands, of all requests together."""
+
     mcp_max_steps: PositiveInt = 16
     """Turns of the model in a request with MCP servers."""
 

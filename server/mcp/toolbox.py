@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -10,14 +10,17 @@ from strictcall.models.conversation import Conversation, Tool
 from strictcall.models.errors import BadRequest
 from strictcall.server.body import check_limit
 from strictcall.server.errors import ApiError
-from strictcall.server.mcp.connection import Connection, ListingFailed
+from strictcall.server.mcp.connection import Connection, ListingFailed, check_room
 from strictcall.server.mcp.events import Listing, Result
 from strictcall.server.mcp.request import McpCall, McpServer, McpTool, name_for_model
 from strictcall.server.mcp.targets import find_target
+from strictcall.server.policy.rules import Policy
+from strictcall.server.policy.ruling import check_calls
 from strictcall.server.replies import cancel
 from strictcall.server.settings import Settings
 
 logger = logging.getLogger(__name__)
+_NO_POLICY = Policy()
 
 
 @dataclass(frozen=True)
@@ -27,14 +30,15 @@ class Offer:
 
 
 class Toolbox:
-    def __init__(self, servers: tuple[McpServer, ...], settings: Settings) -> None:
+    def __init__(self, servers: tuple[McpServer, ...], settings: Settings, policy: Policy = _NO_POLICY) -> None:
         """Connects, but only once every server is known to be allowed."""
         check_limit(len(servers), settings, "mcp_max_servers", "tools")
         for index, server in enumerate(servers):
             if not server.label or any(server.label == earlier.label for earlier in servers[:index]):
                 raise ApiError("Each MCP server needs a name of its own.", server.param, code="invalid_value")
-        targets = {server.label: find_target(server, settings) for server in servers}
-        self._servers, self._settings = servers, settings
+        targets = {server.label: find_target(server, settings, policy) for server in servers}
+        check_room(targets.values(), settings)
+        self._servers, self._settings, self._policy = servers, settings, policy
         self._connections = {label: Connection(target, settings) for label, target in targets.items()}
         self.listings: list[Listing] = []
         self.offers: dict[str, Offer] = {}
@@ -62,6 +66,13 @@ class Toolbox:
             raise ApiError(message, server.param, status=424, code="mcp_listing_failed") from None
         return Listing(server.label, tuple(filter(server.offers, tools)))
 
+    def shown_listings(self) -> Iterator[Listing]:
+        """Without the tools that the policy never allows. They stay among the offers, so that to force one is a 403."""
+        barred = {name for name in self.offers if self._policy.rule_against(name)}
+        for listing in self.listings:
+            tools = (tool for tool in listing.tools if name_for_model(listing.server, tool.name) not in barred)
+            yield replace(listing, tools=tuple(tools))
+
     def added_to(self, conversation: Conversation) -> Conversation:
         tools = (Tool(name, offer.tool.description, offer.tool.schema) for name, offer in self.offers.items())
         choice = conversation.tool_choice
@@ -87,8 +98,13 @@ class Toolbox:
             message = f"MCP server {offer.server.label!r}: {error}. The request can leave out {offer.tool.name!r}."
             raise ApiError(message, offer.server.param, code="invalid_function_parameters") from None
 
-    def check_approved(self, call: McpCall) -> None:
-        """It has been through the client's hands, and the tool may have changed since."""
+    def check_approved(self, calls: Sequence[McpCall], conversation: Conversation) -> None:
+        """They have been through the client's hands, and the tools or the policy may have changed since."""
+        for call in calls:
+            self._check_valid(call)
+        check_calls(self._policy, conversation, [call.in_history() for call in calls])
+
+    def _check_valid(self, call: McpCall) -> None:
         offer = self.offers.get(name_for_model(call.server, call.name))
         if offer is None or offer.server.label != call.server:
             fault = f"MCP server {call.server!r} does not offer that tool in this request"

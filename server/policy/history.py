@@ -12,18 +12,26 @@ from strictcall.server.policy.rules import Policy
 
 
 def holds_untrusted_result(messages: Sequence[Message], is_untrusted: Matcher) -> bool:
-    """A result is trusted only if it answers a call, and every call that it could answer is to a trusted tool."""
-    open_calls: Counter[str] = Counter()  # By id. Calls without one share the empty id.
+    """A result is trusted only if it answers a call, and no call that it could answer is to an untrusted tool."""
+    waiting: Counter[str] = Counter()  # Calls that have no result yet, by id. Some clients give none.
     untrusted_ids: set[str] = set()
     for message in messages:
         for call in message.calls:
-            open_calls[call.id] += 1
+            waiting[call.id] += 1
             if is_untrusted(call.name):
                 untrusted_ids.add(call.id)
-        if message.role == "tool":
-            if message.call_id in untrusted_ids or not open_calls[message.call_id]:
+        if message.role != "tool":
+            continue
+        if (answered := message.call_id) not in waiting:
+            # With an id on one side only, it answers the next call. But the client may have sent them out of order.
+            answered = next(iter(waiting), "") if not answered else ""
+            if untrusted_ids or answered not in waiting:
                 return True
-            open_calls[message.call_id] -= 1
+        if answered in untrusted_ids:
+            return True
+        waiting[answered] -= 1
+        if not waiting[answered]:
+            del waiting[answered]
     return False
 
 

@@ -1,14 +1,19 @@
 """The ready-made rule for URLs. It admits one plain spelling of each host, on which all URL parsers agree."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address
 from typing import Annotated, Any
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BeforeValidator, Field
 
-_LABEL = "[a-z0-9](?:[a-z0-9-]*[a-z0-9])?"
+from strictcall.grammars.errors import Unenforceable
+from strictcall.grammars.languages.patterns import pattern_strings
+
+_LABEL = "[a-z0-9][a-z0-9_-]{0,62}"
+_SUBDOMAINS = rf"(?:{_LABEL}\.){{1,5}}"  # Bounded, or a model that wants another site could write on without end.
 _NAME = re.compile(rf"(?:\*\.)?(?:{_LABEL}\.)*(?!(?:\d+|0x[0-9a-f]*)\Z){_LABEL}")  # A last number makes an address.
 _ORIGIN = re.compile(r"(?:(https?)://)?(\[.*\]|[^:/]*?)\.?(?::([0-9]{1,5}))?/?")
 _DEFAULT_PORTS = {"https": 443, "http": 80}
@@ -39,13 +44,34 @@ def _host(text: str) -> str | None:
     return None
 
 
-Origin = Annotated[str, AfterValidator(_origin)]
-"""A host as the operator typed it, turned into `scheme://host[:port]`. It may begin with `*.`."""
+def _by_argument(value: Any) -> Any:
+    if not isinstance(value, dict) or not value:
+        raise ValueError('it must name the argument that holds the URL, as in { url = ["example.com"] }')
+    return value
+
+
+def _enforceable(origins: list[str]) -> list[str]:
+    try:
+        pattern_strings(url_pattern(origins))
+    except Unenforceable as error:
+        raise ValueError(f"there are too many hosts: {error}") from None
+    return origins
+
+
+Origins = Annotated[list[Annotated[str, AfterValidator(_origin)]], Field(min_length=1), AfterValidator(_enforceable)]
+"""Hosts as the operator typed them, turned into `scheme://host[:port]`. A host may begin with `*.`."""
+
+OriginsByArgument = Annotated[dict[str, Origins], BeforeValidator(_by_argument)]
 
 
 def url_pattern(origins: Sequence[str]) -> str:
-    spelled = (re.sub(r"[.\[\]]", r"\\\g<0>", origin).replace(r"*\.", rf"(?:{_LABEL}\.)+") for origin in origins)
-    return f"^(?:{'|'.join(spelled)}){_REST}$"
+    endings: dict[str, list[str]] = defaultdict(list)  # By what comes before them, so that wildcards share their part.
+    for origin in origins:
+        scheme, _, host = origin.partition("://")
+        start = f"{scheme}://{_SUBDOMAINS if host.startswith('*.') else ''}"
+        endings[start].append(re.sub(r"[.\[\]]", r"\\\g<0>", host.removeprefix("*.")))
+    choices = "|".join(f"{start}(?:{'|'.join(hosts)})" for start, hosts in endings.items())
+    return f"^(?:{choices}){_REST}$"
 
 
 def url_schema(arguments: Mapping[str, Sequence[str]]) -> dict[str, Any]:

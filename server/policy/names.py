@@ -10,7 +10,7 @@ from pydantic import AfterValidator
 Matcher = Callable[[str], object]
 
 # Each of these would match no tool, and so enforce nothing: another kind of pattern, or several names in one text.
-_NOT_A_NAME = re.compile(r"""[\s,;"'?\[\]{}()|^$+!\\]|(?<![^\W_])\.\*""")
+_NOT_A_NAME = re.compile(r"""[\s,;"'`“”‘’?\[\]{}()|^$+!\\]|(?<![^\W_])\.\*""")
 
 
 def _checked(pattern: str) -> str:

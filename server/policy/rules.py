@@ -6,12 +6,11 @@ from typing import Annotated, NamedTuple, Self
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
 
 from strictcall.server.policy.arguments import ArgumentRule
-from strictcall.server.policy.hosts import Origin
+from strictcall.server.policy.hosts import OriginsByArgument
 from strictcall.server.policy.names import Matcher, ToolPattern, exactly, may_match_under, widely
 from strictcall.server.policy.strictness import RuleSchema
 
 Count = Annotated[int, Field(strict=True, gt=0)]
-HostsOfArguments = Annotated[dict[str, Annotated[list[Origin], Field(min_length=1)]], Field(min_length=1)]
 
 
 class Matchers(NamedTuple):
@@ -33,7 +32,7 @@ class Policy(BaseModel):
     arguments: dict[ToolPattern, RuleSchema] = Field({})
     """JSON Schema that a tool's arguments must satisfy, besides the client's."""
 
-    url_hosts: dict[ToolPattern, HostsOfArguments] = Field({})
+    url_hosts: dict[ToolPattern, OriginsByArgument] = Field({})
     """For a tool, the arguments that are URLs, and the hosts that each may name."""
 
     one_at_a_time: list[ToolPattern] = Field([])
@@ -58,7 +57,12 @@ class Policy(BaseModel):
 
     @cached_property
     def has_rules(self) -> bool:
-        return bool(self.model_dump(exclude_defaults=True, exclude={"raw_completions"}))
+        return self.names_tools or bool(self.max_repeats or self.max_tool_turns)
+
+    @cached_property
+    def names_tools(self) -> bool:
+        nameless = {"max_repeats", "max_tool_turns", "raw_completions"}
+        return bool(self.model_dump(exclude_defaults=True, exclude=nameless))
 
     @cached_property
     def matches(self) -> Matchers:
@@ -66,11 +70,14 @@ class Policy(BaseModel):
         return Matchers(exactly(self.allowed_tools), *map(widely, restricting))
 
     @cached_property
-    def argument_rules(self) -> list[ArgumentRule]:
+    def _argument_rules(self) -> list[ArgumentRule]:
         return [
             *(ArgumentRule.of_schema(*entry) for entry in self.arguments.items()),
             *(ArgumentRule.of_hosts(*entry) for entry in self.url_hosts.items()),
         ]
+
+    def argument_rules_of(self, tool: str) -> tuple[ArgumentRule, ...]:
+        return tuple([rule for rule in self._argument_rules if rule.matches(tool)])
 
     def rule_against(self, tool: str) -> str | None:
         """The rule that keeps this tool from being called in any conversation, if one does."""

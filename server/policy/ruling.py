@@ -1,37 +1,39 @@
 """A policy applied to one turn. It narrows what the grammar is built from, so a forbidden call cannot be written."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from strictcall.models.conversation import Conversation, Tool
+from strictcall.grammars.schema.budget import Budget
+from strictcall.grammars.validation import validator_for
+from strictcall.models.conversation import Call, Conversation, Message, Tool
 from strictcall.models.exchanges import paragraphs
 from strictcall.models.turn_grammar import callable_tools
 from strictcall.server.errors import ApiError
-from strictcall.server.policy.arguments import with_rules
+from strictcall.server.policy.arguments import ArgumentRule, fit
 from strictcall.server.policy.history import broken_loop_rule, holds_untrusted_result
 from strictcall.server.policy.rules import Policy
 
 ALONE = "Call this tool alone, with no other call in the same turn."
 
-REASONS = {
+_MISFIT = "the tool's schema has none of the arguments that the rule names, or no call satisfies both"
+_REASONS = {
     "allowed_tools": "it is not among the tools that are allowed",
     "denied_tools": "it is among the tools that are denied",
-    "arguments": "the rule does not fit the tool's schema",
-    "url_hosts": "the rule does not fit the tool's schema",
-    "one_at_a_time": "it must be the only call of its turn",
-    "withdrawn_tools": "it is withdrawn after a result of an untrusted tool, or one that answers no call",
+    "arguments": _MISFIT,
+    "url_hosts": _MISFIT,
+    "withdrawn_tools": "the conversation holds a result of an untrusted tool, or one that answers no call",
     "max_repeats": "the same call has had the same result too often, so the model must answer",
     "max_tool_turns": "there have been too many turns of calls, so the model must answer",
 }
 
 
 class Forbidden(ApiError):
-    """The request forces what its caller's policy forbids."""
+    """The request forces what its caller's policy forbids: `what`, or by default a call."""
 
-    def __init__(self, rule: str, tool: str | None, message: str | None = None, param: str | None = None) -> None:
-        what = "any further call" if tool is None else f"a call to {tool[:80]!r}"
-        message = message or f"{what}: {REASONS[rule]}"
-        super().__init__(f"The policy's rule '{rule}' forbids {message}.", param, status=403, code="policy_violation")
+    def __init__(self, rule: str, tool: str | None, what: str = "", param: str | None = None) -> None:
+        what = what or f"{'another call' if tool is None else f'a call to {tool[:80]!r}'}: {_REASONS[rule]}"
+        super().__init__(f"The policy's rule '{rule}' forbids {what}.", param, status=403, code="policy_violation")
         self.rule, self.tool = rule, tool
 
 
@@ -47,6 +49,27 @@ class Ruling:
         return self.shaping.get(tool, ())
 
 
+@dataclass
+class _Terms:
+    """On which a tool may be called."""
+
+    arguments: tuple[ArgumentRule, ...]
+    bearing: tuple[ArgumentRule, ...]
+    """Those that the model is told of. The others name arguments that the tool does not take."""
+
+    alone_by: str | None = None
+
+    @property
+    def rules(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(filter(None, (*(rule.name for rule in self.bearing), self.alone_by))))
+
+    def put_on(self, tool: Tool) -> Tool:
+        """The words join the description, since that is the one part of a tool that every template prints."""
+        words = paragraphs(tool.description, *(rule.words for rule in self.bearing), self.alone_by and ALONE)
+        schemas = tuple(rule.schema for rule in self.arguments)
+        return replace(tool, description=words, rules=schemas, alone=bool(self.alone_by))
+
+
 def apply(policy: Policy, conversation: Conversation) -> Ruling:
     """Raises `Forbidden` if a call is required and none is left. It may compile, and so block."""
     if not policy.has_rules or not (wanted := callable_tools(conversation)):
@@ -57,25 +80,28 @@ def apply(policy: Policy, conversation: Conversation) -> Ruling:
             raise Forbidden(rule, None)
         return Ruling(replace(conversation, tool_choice=replace(choice, mode="none")))
 
-    barred = _barred(policy, conversation, wanted)
-    offered = [tool for tool in wanted if tool.name not in barred]
+    offered, barred = _judge(policy, conversation.messages, wanted, choice.parallel)
     if not offered and choice.mode == "required":
         raise Forbidden(barred[wanted[0].name], wanted[0].name)
+    shaping = {name: terms.rules for name, terms in offered.items() if terms.arguments or terms.alone_by}
+    tools = [offered[tool.name].put_on(tool) if tool.name in shaping else tool for tool in conversation.tools]
+    choice = replace(choice, allowed=tuple(offered)) if barred else choice
+    return Ruling(replace(conversation, tools=tuple(tools), tool_choice=choice), shaping)
 
-    changed, shaping = {}, {}
-    for tool in offered:
-        if rules := [rule for rule in policy.argument_rules if rule.matches(tool.name)]:
-            changed[tool.name] = with_rules(tool, rules)
-            shaping[tool.name] = tuple(dict.fromkeys(rule.name for rule in rules))
-    alone = _alone(policy, [tool.name for tool in offered]) if choice.parallel else {}
-    for tool in offered:
-        if rule := alone.get(tool.name):
-            tool = changed.get(tool.name, tool)
-            changed[tool.name] = replace(tool, description=paragraphs(tool.description, ALONE), alone=True)
-            shaping[tool.name] = (*shaping.get(tool.name, ()), rule)
-    tools = tuple([changed.get(tool.name, tool) for tool in conversation.tools])
-    choice = replace(choice, allowed=tuple([tool.name for tool in offered])) if barred else choice
-    return Ruling(replace(conversation, tools=tools, tool_choice=choice), shaping)
+
+def check_calls(policy: Policy, conversation: Conversation, calls: Sequence[Call]) -> None:
+    """For calls that no grammar has held, as a client sends them to be run. Each must be valid for its tool."""
+    names = {call.name for call in calls}
+    tools = [tool for tool in conversation.tools if tool.name in names]
+    offered, barred = _judge(policy, conversation.messages, tools, parallel=len(calls) > 1)
+    for call in calls:
+        if call.name in barred:
+            raise Forbidden(barred[call.name], call.name)
+        if alone_by := offered[call.name].alone_by:
+            raise Forbidden(alone_by, call.name, f"a call to {call.name!r} in one turn with another")
+        for rule in offered[call.name].arguments:
+            if not validator_for(rule.schema).is_valid(json.loads(call.arguments)):
+                raise Forbidden(rule.name, call.name, f"the arguments of the approved call to {call.name!r}")
 
 
 def check_raw(policy: Policy) -> None:
@@ -84,19 +110,27 @@ def check_raw(policy: Policy) -> None:
         raise Forbidden("raw_completions", None, "raw completions, for which no rule on tools can hold")
 
 
-def _barred(policy: Policy, conversation: Conversation, tools: list[Tool]) -> dict[str, str]:
-    """The tools that may not be called in this conversation, each with its rule."""
-    barred = {tool.name: rule for tool in tools if (rule := policy.rule_against(tool.name))}
-    at_stake = [tool.name for tool in tools if policy.matches.withdrawn(tool.name)]
-    if at_stake and holds_untrusted_result(conversation.messages, policy.matches.untrusted):
-        return dict.fromkeys(at_stake, "withdrawn_tools") | barred
-    return barred
+def _judge(
+    policy: Policy, messages: Sequence[Message], tools: list[Tool], parallel: bool
+) -> tuple[dict[str, _Terms], dict[str, str]]:
+    """By name, the tools that may be called after these messages, and the rule against each of the others."""
+    matches, budget = policy.matches, Budget()
+    is_tainted = bool(policy.withdrawn_tools) and holds_untrusted_result(messages, matches.untrusted)
+    offered, barred = {}, {}
+    for tool in tools:
+        if rule := policy.rule_against(tool.name):
+            barred[tool.name] = rule
+        elif is_tainted and matches.withdrawn(tool.name):
+            barred[tool.name] = "withdrawn_tools"
+        elif (fitted := fit(tool, rules := policy.argument_rules_of(tool.name), budget)).misfit:
+            barred[tool.name] = fitted.misfit
+        else:
+            offered[tool.name] = _Terms(rules, fitted.bearing)
 
-
-def _alone(policy: Policy, names: list[str]) -> dict[str, str]:
-    """A turn's calls may run in any order, so a withdrawn tool must not share one with an untrusted tool."""
-    matches = policy.matches
-    at_stake = filter(matches.withdrawn, names) if any(map(matches.untrusted, names)) else ()
-    return dict.fromkeys(at_stake, "withdrawn_tools") | dict.fromkeys(
-        filter(matches.one_at_a_time, names), "one_at_a_time"
-    )
+    may_taint = any(map(matches.untrusted, offered))
+    for name, terms in offered.items() if parallel else ():
+        if matches.one_at_a_time(name):
+            terms.alone_by = "one_at_a_time"
+        elif may_taint and matches.withdrawn(name):  # Else it could run after an untrusted call of the same turn.
+            terms.alone_by = "withdrawn_tools"
+    return offered, barred

@@ -9,6 +9,7 @@ from strictcall.server.mcp.config_file import Command
 from strictcall.server.mcp.request import McpServer
 from strictcall.server.mcp.targets import Endpoint, find_target, secrets_of
 from strictcall.server.mcp.urls import parse_url, public_url
+from strictcall.server.policy.rules import Policy
 from strictcall.server.sources import read_settings
 
 SERVERS = {
@@ -31,7 +32,7 @@ def configured(tmp_path, monkeypatch):
 
 def can_name(url, settings):
     try:
-        return bool(find_target(McpServer("label", url), settings))
+        return bool(find_target(McpServer("label", url), settings, Policy()))
     except ApiError:
         return False
 
@@ -79,10 +80,15 @@ def test_an_allowed_url_must_be_plain(url):
 
 def test_a_configured_server_is_found_by_label_by_name_or_by_its_url(configured):
     settings = configured()
-    assert find_target(McpServer("files"), settings) == find_target(McpServer("any", "mcp://files"), settings)
-    assert find_target(McpServer("files"), settings).env == {"API_TOKEN": "operator-secret", "ROOT": "/srv/data"}
-    wiki = find_target(McpServer("any", "http://127.0.0.1:9000/wiki"), settings)
-    assert wiki == find_target(McpServer("wiki"), settings)
+    assert find_target(McpServer("files"), settings, Policy()) == find_target(
+        McpServer("any", "mcp://files"), settings, Policy()
+    )
+    assert find_target(McpServer("files"), settings, Policy()).env == {
+        "API_TOKEN": "operator-secret",
+        "ROOT": "/srv/data",
+    }
+    wiki = find_target(McpServer("any", "http://127.0.0.1:9000/wiki"), settings, Policy())
+    assert wiki == find_target(McpServer("wiki"), settings, Policy())
     assert wiki.headers == {"authorization": "Bearer operator-secret"}
     assert not can_name("http://127.0.0.1:9000/wiki/admin", settings)
     assert "operator-secret" not in repr((settings, settings.mcp_servers, wiki))
@@ -90,18 +96,18 @@ def test_a_configured_server_is_found_by_label_by_name_or_by_its_url(configured)
 
 def test_a_label_never_sends_the_operators_credentials_to_the_requests_url(configured):
     settings = configured().model_copy(update={"mcp_allowed_urls": ["http://127.0.0.1:9001"]})
-    assert find_target(McpServer("wiki", "http://127.0.0.1:9001/mine"), settings).headers == {}
+    assert find_target(McpServer("wiki", "http://127.0.0.1:9001/mine"), settings, Policy()).headers == {}
     with pytest.raises(ApiError, match="takes no headers"):
-        find_target(McpServer("wiki", headers={"X-Role": "admin"}), settings)
+        find_target(McpServer("wiki", headers={"X-Role": "admin"}), settings, Policy())
 
 
 def test_a_requests_headers_stay_headers():
     settings = read_settings(["model", "--mcp-allowed-urls", "http://localhost"])
     headers = {"Host": "other.invalid", "Content-Length": "0", "Mcp-Session-Id": "1", "X-Key": "key\n"}
-    assert find_target(McpServer("a", "http://localhost", headers), settings).headers == {"x-key": "key"}
+    assert find_target(McpServer("a", "http://localhost", headers), settings, Policy()).headers == {"x-key": "key"}
     for headers in ({"X-Key": "hunter2\r\nHost: other"}, {"X-Key": "hunter2é"}, {"Key: hunter2": ""}):
         with pytest.raises(ApiError, match="header") as refusal:
-            find_target(McpServer("a", "http://localhost", headers), settings)
+            find_target(McpServer("a", "http://localhost", headers), settings, Policy())
         assert "hunter2" not in str(refusal.value)
 
 
