@@ -28,9 +28,12 @@ def open_database(place: str) -> sa.Engine:
         engine = postgres_engine(place) if "://" in place else sqlite_engine(Path(place).expanduser())
         try:
             migrate(engine)
-        except BaseException:
+        finally:
             engine.dispose()
-            raise
+        if engine.dialect.name == "postgresql":  # Only now, since a migration may take long.
+            from strictcall.server.store import impatient
+
+            sa.event.listen(engine, "do_connect", impatient.connect)
     except UnknownVersion:
         reason = "a newer release of strictcall has changed its format"
     except ImportError:

@@ -13,13 +13,15 @@ from subprocess import PIPE, Popen
 import openai
 import pytest
 import sqlalchemy as sa
-from postgres import PASSWORD, running_postgres
+from postgres import needing_postgres
 from responding import GET_WEATHER, NOTE, events, listed, post, refusal, result_of, whole
 from scripted import scripted_model
 from serving import HELLO, call, error_of, serving, wait_until
 
+from strictcall.benchmarks.soak.drills.postgres import PASSWORD, running_postgres
 from strictcall.server.errors import CommandError
 from strictcall.server.sources import read_settings
+from strictcall.server.store import impatient
 from strictcall.server.store import store as store_module
 from strictcall.server.store.database import open_database
 
@@ -30,7 +32,7 @@ ODD_TEXT = "nul \0, \U0001f9a9, '; DROP TABLE strictcall_responses; -- %s :id"
 
 @pytest.fixture(scope="module")
 def postgres():
-    with running_postgres() as running:
+    with needing_postgres(), running_postgres() as running:
         yield running
 
 
@@ -189,6 +191,14 @@ def test_a_database_that_goes_away_is_an_error_until_it_is_back(postgres, caplog
     assert "The store failed" in caplog.text and PASSWORD not in caplog.text and "Private" not in caplog.text
 
 
+def test_a_connection_that_falls_silent_is_replaced(postgres, monkeypatch):
+    monkeypatch.setattr(impatient, "ANSWER_SECONDS", 2)
+    with start(postgres.new_database()) as server:
+        first = whole(server)
+        with postgres.frozen(takes_new_connections=True):
+            assert server.sdk.responses.retrieve(first.id) == first
+
+
 def test_a_database_that_hangs_holds_up_only_those_who_need_it(tmp_path, monkeypatch):
     monkeypatch.setattr(store_module, "PATIENCE_SECONDS", 0.5)
     with start(str(file := tmp_path / "store")) as server, closing(sqlite3.connect(file)) as holder:
@@ -267,9 +277,9 @@ def test_a_few_ids_cannot_load_more_than_the_limit(place):
         assert refusal(server, input=references)["code"] == "limit_exceeded"
 
 
-@pytest.mark.parametrize("place", ["false", "None", ":memory:", "postgresql:/db", f"host=db password={PASSWORD}"])
+@pytest.mark.parametrize("place", ["false", "None", ":memory:", "postgresql:/db", "host=db password=s3cret"])
 def test_a_store_that_was_not_meant_as_a_file_is_refused(place):
     with pytest.raises(CommandError, match="URL or off") as raised:
         read_settings(["a-model", "--store", place])
-    assert PASSWORD not in str(raised.value)
+    assert "s3cret" not in str(raised.value)
     assert read_settings(["a-model", "--store", f"./{place}"]).store
