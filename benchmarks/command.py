@@ -9,6 +9,7 @@ BENCHMARKS = {
     "latency": "how long calls take, on any number of servers and hosted APIs",
     "accuracy": "how often calls are right, on BFCL's cases or your own",
     "grammar": "what masks cost, beside other grammar engines",
+    "soak": "whether a server of our own holds up, under load and through faults",
 }
 
 
