@@ -87,6 +87,7 @@ def run_load(
     caches = ("--grammar-cache-bytes", grammars, "--prefix-cache-bytes", prefixes)
     with serving(model, *own, *caches, *flags, STRICTCALL_STORE=scratch / "store") as server:
         server.http.headers["authorization"] = f"Bearer {KEYS['open']}"
+        server.http.post("/v1/responses", json={"input": "Open the store.", "max_output_tokens": 1})
         started = time.monotonic()
 
         async def client(share: Iterator[Job]) -> None:
