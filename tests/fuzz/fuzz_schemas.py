@@ -13,7 +13,7 @@ from language_samples import SHARED, parts_of, shared_cases
 from matching import STOP, walk
 
 from strictcall.grammars import Capture, Schema, SchemaError, SchemaOptions, Sequence, Text, check, write_object
-from strictcall.grammars.jsontext import pointers_in
+from strictcall.grammars.jsontext import is_deeper, pointers_in
 from strictcall.grammars.languages.formats import FORMATS
 from strictcall.grammars.validation import validator_for
 
@@ -59,6 +59,8 @@ def new_schema(rng):
 def changed_schema(schema, rng):
     if not isinstance(schema, dict) or rng.random() < 0.05:
         return _holding(schema, rng)
+    if rng.random() < 0.03:
+        return _multiplied(schema, rng)
     if rng.random() < 0.4:
         cases.edit(schema, rng)
     else:
@@ -70,6 +72,17 @@ def _holding(schema, rng):
     name = cases.word(rng)
     member = {"type": "object", "properties": {name: schema}, "required": [name]}
     return rng.choice((member, {rng.choice(APPLICATORS): schema}, {rng.choice(LISTS): [schema, _leaf(rng)]}))
+
+
+def _multiplied(schema, rng):
+    """Deep or wide, where the stack and the work limits end."""
+    times, keyword = rng.choice((5, 20, 70, 120, 240)), rng.choice(LISTS)
+    if rng.random() < 0.4:
+        return schema | {keyword: [_holding(_leaf(rng), rng) for _ in range(times // 2)]}
+    seed = rng.random()
+    for _ in range(times if not is_deeper(schema, 20) else 0):
+        schema = _holding(schema, random.Random(seed))
+    return schema
 
 
 def _leaf(rng):
@@ -137,7 +150,7 @@ def finished_values(schema, options, rng, rules=()):
         assert is_valid(value), (options, rules, value)
 
     # Chance seldom walks along a bound, so values near the schema's own and near the finished ones are tried too.
-    for value in rng.choices([*values * 8, *parts_of(schema)], k=8):
+    for value in rng.choices([*values * 8, *parts_of(None if is_deeper(schema, 50) else schema)], k=8):
         cases.edit(near := [copy.deepcopy(value)], rng)
         value = {"a": near} if not near or (options.encoding and not isinstance(near[0], dict)) else near[0]
         text = write_object(value, options.encoding).encode(errors="backslashreplace").decode()
