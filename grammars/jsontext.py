@@ -9,6 +9,8 @@ import orjson
 
 from strictcall.grammars.errors import SchemaError
 
+MAX_VALUE_NESTING = 250  # What walks a value by recursion takes a few frames of the stack for each level.
+
 _CONTAINERS = {dict, list}
 
 

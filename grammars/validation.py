@@ -57,14 +57,17 @@ _ABOUT = {
     for keyword in keywords.split()
 }
 
-# Only `patternProperties` is left to these limits, and keys are short.
-_KEY_PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=100_000_000, size_limit=1 << 28)
+# Only `patternProperties` is left to these limits. A key on which a pattern backtracks further counts as no match.
+_KEY_PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=1_000_000, size_limit=1 << 28)
 
 Scope = dict[str, Any]  # The outermost schema with each dynamic anchor. A `$recursiveAnchor` is named "".
 
 
 def validator_for(schema: Any) -> jsonschema_rs.Draft202012Validator:
-    """A validator with `is_valid` and `iter_errors`. It fetches nothing, and asserts the specification's formats."""
+    """It fetches nothing, and asserts the specification's formats.
+
+    Ask it only `is_valid`. To list errors, it takes every way to a subschema, and those can double at each level.
+    """
     return _validator(dump_schema(schema))[0]
 
 
@@ -142,13 +145,14 @@ class _Rewriter:
         self.drafts = {"": draft_of(root, 2020)}  # By base URI.
         self.bases: dict[int, str] = {}  # By the id() of a subschema.
         self.targets: list[tuple[Any, Scope]] = []
+        self.remembered: dict[str, Any] = {}
         self.numbers: dict[tuple[int, ...], int] = {}
         self._index(root, "")
 
     def document(self) -> dict[str, Any]:
         root = self._rewritten(self.root, {})
         targets = {str(number): self._rewritten(*target) for number, target in enumerate(self.targets)}  # It grows.
-        return {"allOf": [root], "$defs": targets}
+        return {"allOf": [root], "$defs": targets | self.remembered}
 
     def _index(self, schema: Any, base: str) -> None:
         if not isinstance(schema, dict) or id(schema) in self.bases:
@@ -241,7 +245,14 @@ class _Rewriter:
             )
         if parts:
             result["allOf"] = [*parts, {"allOf": result["allOf"]}] if "allOf" in result else parts
-        return result
+        return self._remember(result) if "unevaluatedItems" in result or "unevaluatedProperties" in result else result
+
+    def _remember(self, schema: dict[str, Any]) -> dict[str, Any]:
+        """jsonschema-rs judges what stands beside `unevaluated*` twice, so nesting doubles its time at each level.
+        But it remembers the verdicts of a schema that has two references.
+        """
+        self.remembered[name := f"r{len(self.remembered)}"] = schema
+        return {"allOf": [{"$ref": f"#/$defs/{name}"}] * 2}
 
 
 def _is_only_reference(schema: dict[str, Any], draft: int) -> bool:

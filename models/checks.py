@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from strictcall.grammars import SchemaError
+from strictcall.grammars.jsontext import MAX_VALUE_NESTING, is_deeper
 from strictcall.grammars.validation import validator_for
-from strictcall.models.errors import FailedCheck
+from strictcall.models.errors import FailedCheck, NestedTooDeeply
 
 logger = logging.getLogger(__name__)
 
@@ -31,14 +32,16 @@ class FinalCheck:
                 raise SchemaError(error.reason, error.keyword, error.pointer, label) from error
 
     def __call__(self, label: str, text: str) -> None:
-        validators = list(map(validator_for, (self._schemas[label], *self._rules.get(label, ()))))
+        schemas = (self._schemas[label], *self._rules.get(label, ()))
         try:
-            value = json.loads(text)
-            errors = (error for validator in validators for error in validator.iter_errors(value))
-            fault = next((f"it breaks {error.schema_path[-1:]} at {error.instance_path}" for error in errors), None)
-        except (ValueError, RecursionError):
-            fault = "it cannot be read as JSON"
-        if fault:
+            if is_deeper(value := json.loads(text), MAX_VALUE_NESTING):
+                raise NestedTooDeeply
+            is_valid = all(validator_for(schema).is_valid(value) for schema in schemas)
+        except RecursionError:
+            raise NestedTooDeeply from None
+        except ValueError:
+            is_valid = False
+        if not is_valid:
             self._count_failure()
-            logger.error("The output for %r failed the final check: %s", label, fault)  # The value is private.
-            raise FailedCheck(f"the output for {label!r} failed the final check, a bug in strictcall: {fault}")
+            logger.error("The output for %r failed the final check", label)  # The value is private.
+            raise FailedCheck(f"the output for {label!r} failed the final check, a bug in strictcall")

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
+from strictcall.grammars.jsontext import MAX_VALUE_NESTING
+
 Part = Literal["messages", "tools", "tool_choice", "response_format", "logit_bias"]
 
 
@@ -56,6 +58,11 @@ class EngineStopped(GenerationError):
 
 class FailedCheck(GenerationError):
     """The final check refused what the grammar let through."""
+
+
+class NestedTooDeeply(GenerationError):
+    def __init__(self) -> None:
+        super().__init__(f"the model nested a value more than {MAX_VALUE_NESTING} deep")
 
 
 class DeadEnd(GenerationError):

@@ -12,14 +12,13 @@ from dataclasses import dataclass
 from itertools import count, groupby
 from typing import Any
 
-from strictcall.grammars.jsontext import is_deeper
+from strictcall.grammars.jsontext import MAX_VALUE_NESTING, is_deeper
 from strictcall.models.abilities import Abilities
 from strictcall.models.conversation import Message
 from strictcall.models.exchanges import Exchange, exchanges_of, paragraphs
 from strictcall.models.families import Family, PastCall, Thinking
 from strictcall.models.template import Chat, TemplateError
 
-MAX_NESTING = 250  # Of past arguments. Writing them out takes a few frames of the stack for each level.
 NO_RESULT = Message("tool", "(no result)")
 
 _STAND_IN = secrets.token_hex(8)  # No user can spell it, and it never reaches a prompt.
@@ -90,7 +89,7 @@ class HistoryWriter:
             json.dumps(value, allow_nan=False)
         except (ValueError, RecursionError):
             value = text
-        value = self.quote(text if is_deeper(value, MAX_NESTING) else value)
+        value = self.quote(text if is_deeper(value, MAX_VALUE_NESTING) else value)
         return value if isinstance(value, dict) or self.family.encoding is None else {"arguments": value}
 
 

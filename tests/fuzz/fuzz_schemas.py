@@ -79,10 +79,12 @@ def _multiplied(schema, rng):
     times, keyword = rng.choice((5, 20, 70, 120, 240)), rng.choice(LISTS)
     if rng.random() < 0.4:
         return schema | {keyword: [_holding(_leaf(rng), rng) for _ in range(times // 2)]}
-    seed = rng.random()
-    for _ in range(times if not is_deeper(schema, 20) else 0):
-        schema = _holding(schema, random.Random(seed))
-    return schema
+    layer = _holding(_leaf(rng), rng) | _keywords(schema, rng) if rng.random() < 0.5 else copy.deepcopy(schema)
+    rng.choice([part for part in parts_of(layer) if isinstance(part, dict)]).update(_holding("INSIDE", rng))
+    before, _, after = json.dumps(layer).partition('"INSIDE"')
+    times = min(times, 8000 // len(before + after))
+    text = before * times + json.dumps(schema) + after * times
+    return json.loads(text) if text.count("{") + text.count("[") < 800 and after else schema
 
 
 def _leaf(rng):

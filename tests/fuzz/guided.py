@@ -39,6 +39,8 @@ def run(data):
 
 
 if __name__ == "__main__":
+    for seed in range(50):  # Downloads and kernels that compile would look like a hang.
+        run(mutate(b"", 4096, seed))
     instrument()
     atheris.Setup([sys.argv[0], *sys.argv[2:]], run, custom_mutator=mutate)
     atheris.Fuzz()
