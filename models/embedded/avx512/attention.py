@@ -26,7 +26,7 @@ def attend(
     `memory` is [key or value, head, token, width], and the others are [token, head, width].
     """
     count, heads, _ = keys.shape
-    for head in prange(heads):
+    for head in range(heads):
         for token in range(count):
             _remember(memory[0, head], memory[1, head], position + token, keys[token, head], values[token, head])
     groups = queries.shape[1] // heads

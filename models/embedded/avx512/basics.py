@@ -9,6 +9,7 @@ AHEAD = 1024  # Bytes between what is prefetched and what is read.
 
 _inline = njit(inline="always", fastmath=True)
 helper = njit(fastmath=True, error_model="numpy")
+serial_kernel = cached_njit(nogil=True, fastmath=True, error_model="numpy")
 kernel = cached_njit(nogil=True, parallel=True, fastmath=True, error_model="numpy")
 
 
