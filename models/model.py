@@ -66,6 +66,9 @@ class Model:
         """Loads a hub name or a folder, telling `progress` of each step. Raises `LoadError`."""
         # transformers would fetch compiled kernels from the hub and run them. Some versions read this on import.
         os.environ.setdefault("USE_HUB_KERNELS", "0")
+        if not (settings and settings.engine == "vllm") and "OMP_WAIT_POLICY" not in os.environ:
+            # OpenMP's threads would spin for milliseconds: when two share a core, a pass takes 100 times as long.
+            os.environ.setdefault("GOMP_SPINCOUNT", "1000")
         progress("Importing torch and transformers")  # It takes seconds, and nothing else needs them.
         from strictcall.models import loading
 

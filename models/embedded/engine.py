@@ -61,6 +61,9 @@ class EmbeddedEngine:
     def is_healthy(self) -> bool:
         return not self._closed
 
+    def prefix_cache_bytes(self) -> int:
+        return self.scheduler.prefixes.size
+
     def close(self) -> None:
         with self._changed:
             self._closed = True

@@ -40,7 +40,8 @@ class PrefixCache(Protocol):
     """States kept from earlier requests, so that a shared beginning is computed once. Used by one thread."""
 
     @property
-    def size(self) -> int: ...
+    def size(self) -> int:
+        """In bytes. Any thread may ask."""
 
     def find(self, salt: str, tokens: Sequence[int]) -> tuple[int, Any]:
         """The longest known beginning of `tokens`: its length, and a state of the caller's own."""

@@ -28,14 +28,14 @@ class _Page:
 
 class Pages:
     def __init__(self, capacity: int) -> None:
-        self._capacity = capacity
+        self._capacity, self._page_bytes = capacity, 0
         self._free: list[Tensor] = []
         self._first: dict[Key, _Page] = {}
         self._by_use: OrderedDict[_Page, None] = OrderedDict()  # The oldest first, and a page before its parent.
 
     @property
     def size(self) -> int:
-        return sum(page.memory.nbytes for page in self._by_use)
+        return len(self._by_use) * self._page_bytes
 
     @torch.inference_mode()
     def find(self, salt: str, tokens: Sequence[int]) -> tuple[int, Tensor | None]:
@@ -50,7 +50,8 @@ class Pages:
 
     @torch.inference_mode()
     def keep(self, salt: str, tokens: Sequence[int], state: Tensor) -> None:
-        most = self._capacity // state.narrow(TOKENS, 0, BLOCK).nbytes
+        self._page_bytes = state.narrow(TOKENS, 0, BLOCK).nbytes
+        most = self._capacity // self._page_bytes
         tokens = tokens[: most * BLOCK]
         path, length = self._follow(salt, tokens)
         if length < len(tokens):

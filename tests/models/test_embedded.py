@@ -121,9 +121,9 @@ def test_the_prefix_cache_is_capped_and_drops_the_least_recently_used(start):
     engine, _ = start(prefix_cache_bytes=2 * BLOCK * per_token)
     a, b, c = (range(first, first + 30) for first in (100, 200, 300))
     assert [cached(engine, prompt, max_tokens=1) for prompt in (a, b, a, c, a, b)] == [0, 0, 29, 0, 29, 0]
-    assert engine.scheduler.prefixes.size == 2 * BLOCK * per_token
+    assert engine.prefix_cache_bytes() == 2 * BLOCK * per_token
     assert [cached(engine, range(400, 600)) for _ in range(2)] == [0, 2 * BLOCK]
-    assert engine.scheduler.prefixes.size == 2 * BLOCK * per_token
+    assert engine.prefix_cache_bytes() == 2 * BLOCK * per_token
 
 
 @pytest.mark.parametrize("prompt", [PROMPT, range(1000, 4000)], ids=["writing", "reading"])

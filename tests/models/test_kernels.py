@@ -1,7 +1,9 @@
 """Each fast layer against torch's plain one."""
 
+import os
 import random
 from itertools import pairwise
+from unittest.mock import Mock
 
 import numba
 import pytest
@@ -17,6 +19,7 @@ from strictcall.models.embedded.avx512.decoder import FAMILIES, DecoderLayer
 from strictcall.models.embedded.flat import best_network
 from strictcall.models.embedded.layers import Head
 from strictcall.models.embedded.network import Feed
+from strictcall.models.model import Model
 
 needs_avx512 = pytest.mark.skipif(not avx512.is_supported(), reason="this CPU does not use the AVX-512 kernels")
 
@@ -159,3 +162,11 @@ def test_threads_change_no_logit():
         results += network.forward([Feed(range(150)), Feed([5])])
         assert numba.get_num_threads() == min(count, numba.config.NUMBA_NUM_THREADS)
     assert torch.equal(torch.cat(results[:2]), torch.cat(results[2:4]))
+
+
+@pytest.mark.parametrize(("policy", "spins"), [({}, "1000"), ({"OMP_WAIT_POLICY": "ACTIVE"}, None)])
+def test_idle_threads_soon_sleep_unless_the_operator_has_chosen(policy, spins, monkeypatch):
+    monkeypatch.setattr(os, "environ", dict(policy))
+    with pytest.raises(KeyboardInterrupt):
+        Model.load("any", progress=Mock(side_effect=KeyboardInterrupt))  # It is first called before torch's import.
+    assert os.environ.get("GOMP_SPINCOUNT") == spins
