@@ -2,6 +2,7 @@
 # make test-vllm runs real vLLM on a CPU, in .venv-vllm. Its parts are test-vllm-cpu and test-vllm-pinned.
 # make test-long runs the tests that are too slow for make test.
 # make test-clients runs real clients, each installed apart in .venv-clients. It needs npm.
+# make fuzz runs four fuzzers in turn, each for FUZZ_SECONDS. One is fuzz-schemas, -patterns, -calls or -routes.
 
 MODEL ?= ibm-granite/granite-4.0-350m
 VENV ?= .venv
@@ -29,6 +30,13 @@ CLIENT_NEEDS := $(wildcard tests/clients/*/requirements.txt tests/clients/*/pack
 CLIENT_TESTS := tests/clients $(addprefix tests/server/,test_anthropic.py test_gemini.py test_responses.py)
 CLIENT_TESTS += $(addprefix tests/server/,test_every_api.py test_real_responses.py with_mcp)
 
+FUZZ_SECONDS ?= 600
+GUIDED := fuzz-schemas fuzz-patterns fuzz-calls
+# schemathesis needs an older jsonschema-rs than ours, so it lives apart.
+FUZZ_VENV := .venv-fuzz
+FUZZ_PYTHON := PYTHONPATH=tests:tests/models NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=build/fuzz/kernels $(BIN)/python
+
+.PHONY: fuzz fuzz-routes $(GUIDED)
 .PHONY: serve test test-long test-clients test-vllm test-vllm-cpu test-vllm-pinned test-vllm-short lint clean
 
 serve: $(VENV)/has-runtime $(LINKS)
@@ -54,13 +62,23 @@ test-vllm-cpu: $(VLLM_VENV)/has-strictcall
 test-vllm-pinned: $(VLLM_VENV)/has-strictcall $(VLLM_VENV)/has-pinned
 	PYTHONPATH=$(abspath $(VLLM_VENV))/pinned TEST_VLLM_FLAGS=--async-scheduling $(VLLM_PYTEST) $(VLLM_TESTS) $(ARGS)
 
+fuzz: $(GUIDED) fuzz-routes
+
+$(GUIDED): fuzz-%: $(VENV)/has-fuzz $(LINKS)
+	@mkdir -p build/fuzz/$*
+	$(FUZZ_PYTHON) tests/fuzz/guided.py $* -max_total_time=$(FUZZ_SECONDS) -timeout=30 -rss_limit_mb=3000 \
+		-max_len=16384 -print_final_stats=1 -artifact_prefix=build/fuzz/$*- $(or $(ARGS),build/fuzz/$*)
+
+fuzz-routes: $(VENV)/has-dev $(LINKS) $(FUZZ_VENV)/has-schemathesis
+	$(FUZZ_PYTHON) tests/fuzz/fuzz_routes.py $(FUZZ_VENV)/bin/schemathesis --max-time $(FUZZ_SECONDS) $(ARGS)
+
 lint: $(VENV)/has-dev $(LINKS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy $(addprefix --package strictcall.,$(FOLDERS))
 
 clean:
-	rm -rf $(VENV) $(VLLM_VENV) $(CLIENTS) build dist *.egg-info .mypy_cache .pytest_cache .ruff_cache
+	rm -rf $(VENV) $(VLLM_VENV) $(CLIENTS) $(FUZZ_VENV) build dist *.egg-info .mypy_cache .pytest_cache .ruff_cache
 
 # On Linux, PyPI's torch brings gigabytes of CUDA. Without an NVIDIA GPU, take a wheel that pip is set up to find
 # locally, or else PyTorch's CPU build. If neither is to be had, the next step takes PyPI's, which also runs on a CPU.
@@ -80,6 +98,15 @@ $(VENV)/has-runtime: pyproject.toml $(VENV)/has-python
 
 $(VENV)/has-dev: $(VENV)/has-runtime
 	$(INSTALL) $(EDITABLE) '.[dev]'
+	@touch $@
+
+$(VENV)/has-fuzz: $(VENV)/has-dev
+	$(INSTALL) $(EDITABLE) '.[fuzz]'
+	@touch $@
+
+$(FUZZ_VENV)/has-schemathesis:
+	$(PYTHON) -m venv $(FUZZ_VENV)
+	$(FUZZ_VENV)/bin/python -m pip install --disable-pip-version-check --quiet 'schemathesis>=4.32,<5' numpy
 	@touch $@
 
 $(LINKS): $(VENV)/has-runtime

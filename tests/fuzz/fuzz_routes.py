@@ -38,7 +38,11 @@ BODIES = {
 }
 READS = ["/health", "/metrics", "/v1/responses/{id}", "/v1/responses/{id}/input_items"]
 READS += [f"/{version}/models{name}" for version in VERSIONS for name in ("", "/{name}")]
-OPERATIONS = [*(("post", path) for path in BODIES), *(("get", path) for path in READS), ("delete", "/v1/responses/{id}")]
+OPERATIONS = [
+    *(("post", path) for path in BODIES),
+    *(("get", path) for path in READS),
+    ("delete", "/v1/responses/{id}"),
+]
 QUERIES = {"input_items": Page.model_json_schema()["properties"], "{id}": {"stream": {"type": "boolean"}}}
 QUERIES["streamGenerateContent"] = {"alt": {"enum": ["sse", "json"]}}
 
@@ -66,7 +70,9 @@ class _WithUnions(GenerateJsonSchema):
 
 def document():
     models = [(model, "validation") for model in dict.fromkeys(BODIES.values())]
-    bodies, shared = models_json_schema(models, ref_template="#/components/schemas/{model}", schema_generator=_WithUnions)
+    bodies, shared = models_json_schema(
+        models, ref_template="#/components/schemas/{model}", schema_generator=_WithUnions
+    )
     paths = {}
     for method, path in OPERATIONS:
         places = re.findall(r"\{(\w+)\}", path)
@@ -96,7 +102,10 @@ def main(schemathesis, *options):
             here = Path(__file__).absolute().parent
             hooks = {"SCHEMATHESIS_HOOKS": "route_hooks", "PYTHONPATH": f"{here}{os.pathsep}{here.parent}"}
             status = subprocess.run(command, cwd=folder, env=os.environ | hooks | {"NO_PROXY": "*"}).returncode
-            print(*re.findall(r"(?m)^strictcall_(?:requests|calls|dead_ends)_total.*", server.http.get("/metrics").text), sep="\n")
+            print(
+                *re.findall(r"(?m)^strictcall_(?:requests|calls|dead_ends)_total.*", server.http.get("/metrics").text),
+                sep="\n",
+            )
             print(f"The server took {sum(server.process.cpu_times()[:2]):.0f} s of CPU.")
             log = "".join(server.log)
             assert "Traceback" not in log, log[log.index("Traceback") :][:10_000]

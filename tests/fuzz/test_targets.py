@@ -30,7 +30,9 @@ def test_many_cases_get_as_far_as_a_finished_value(target):
 
 def test_the_document_has_every_route(monkeypatch):
     routes, add = [], Route.__init__
-    monkeypatch.setattr(Route, "__init__", lambda route, *args, **more: routes.append(route) or add(route, *args, **more))
+    monkeypatch.setattr(
+        Route, "__init__", lambda route, *args, **more: routes.append(route) or add(route, *args, **more)
+    )
     app.create_app(scripted_model(), Settings(), None)
     served = {(method.lower(), route.path_format) for route in routes for method in route.methods - {"HEAD"}}
     assert served == {(method, path) for path, methods in fuzz_routes.document()["paths"].items() for method in methods}
