@@ -35,6 +35,8 @@ from strictcall.grammars.schema.normal import Guard, NormalForm
 
 Enter = Callable[[Then], list[Position]]
 
+_LIGHT_WORK = 500
+
 
 @dataclass(frozen=True, slots=True)
 class Opened:
@@ -63,6 +65,9 @@ class Composer:
     def nbytes(self) -> int:
         """About what the compiled schemas take, erring on the high side."""
         return sum([3000 + 12 * len(text) for text, *_ in self._values]) + int(300 * self._budget.spent)
+
+    def is_light(self) -> bool:
+        return self._budget.spent <= _LIGHT_WORK and not self.guards()
 
     def enter_with_captures(self, then: Then) -> list[Position]:
         return self._part(self._description, True)(then)

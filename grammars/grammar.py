@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from strictcall.grammars.composition import Composer
@@ -10,6 +11,7 @@ from strictcall.grammars.forcing import forced_bytes, split_forced
 from strictcall.grammars.masks import lexeme
 from strictcall.grammars.masks.positions import Found, Position, Special, Step, after_special, ending_in, merged
 from strictcall.grammars.masks.subtrie import Shared
+from strictcall.grammars.pace import give_way
 from strictcall.grammars.reader import Reader
 from strictcall.grammars.sketch import Sketch
 from strictcall.grammars.vocabulary import Vocabulary
@@ -51,6 +53,11 @@ class Grammar:
         self._special_tokens = vocabulary.stop_tokens.union(composer.token_ids)
         if not all(0 <= token < vocabulary.width for token in composer.token_ids):
             raise ValueError(f"token ids must lie within the mask's width of {vocabulary.width}")
+
+    @cached_property
+    def is_light(self) -> bool:
+        """Whether it is so small and plain that no step can take long."""
+        return self._composer.is_light()
 
     def matcher(self) -> Matcher:
         start = self._start = self._start or self._state(self.first_positions())
@@ -143,6 +150,7 @@ class Grammar:
             for token in singles:
                 row[token >> 3] |= 1 << (token & 7)
             for token in found.doubts:
+                give_way()
                 if self.read(state.positions, token):
                     row[token >> 3] |= 1 << (token & 7)
                 else:

@@ -4,6 +4,7 @@ Threads share one interpreter, and an engine's pass needs it again after every t
 never pauses slows all replies many times over, on any number of cores. Such a thread calls `give_way` as it goes.
 """
 
+import asyncio
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -30,9 +31,9 @@ def begin_rest(worker: object, worked: float) -> float:
 
 
 class _Work:
-    def __init__(self, others_wait: Callable[[], object]) -> None:
+    def __init__(self, others_wait: Callable[[], object], free_seconds: float) -> None:
         self.others_wait = others_wait
-        self.paid_until = thread_time() + ORDINARY_SECONDS
+        self.paid_until = thread_time() + free_seconds
 
     def give_way(self) -> None:
         if (worked := thread_time() - self.paid_until) >= SLICE_SECONDS:
@@ -52,9 +53,11 @@ def give_way() -> None:
 
 
 @contextmanager
-def paced(others_wait: Callable[[], object] = _ordinary.__len__) -> Iterator[None]:
+def paced(
+    others_wait: Callable[[], object] = _ordinary.__len__, free_seconds: float = ORDINARY_SECONDS
+) -> Iterator[None]:
     """Work in this thread that counts as ordinary until it has proved costly. Alone, it never rests."""
-    work = _Work(others_wait)
+    work = _Work(others_wait, free_seconds)
     outer = _current.set(work)
     try:
         with ordinary(work):
@@ -71,6 +74,17 @@ def unpaced() -> Iterator[None]:
     yield
     if work := _current.get():
         work.paid_until += thread_time() - started
+
+
+def other_replies_wait() -> bool:
+    """As one reply sees it, which is itself `ordinary`."""
+    return len(_ordinary) > 1
+
+
+async def rest_after(worker: object, worked: float) -> None:
+    """For a reply's work on the event loop, which cannot pause midway."""
+    if worked >= SLICE_SECONDS and other_replies_wait():
+        await asyncio.sleep(begin_rest(worker, worked) - monotonic())
 
 
 @contextmanager

@@ -8,6 +8,7 @@ compiler's resolver, and their targets are copied to `$defs`, since rewriting mo
 import json
 from collections import defaultdict
 from contextlib import suppress
+from functools import lru_cache
 from operator import itemgetter
 from threading import Lock
 from typing import Any
@@ -19,7 +20,8 @@ from cachetools import LRUCache, cached
 from strictcall.grammars.errors import SchemaError, TooLarge, Unenforceable
 from strictcall.grammars.jsontext import dump_schema
 from strictcall.grammars.languages import lark
-from strictcall.grammars.languages.patterns import pattern_strings, portable_pattern
+from strictcall.grammars.languages.patterns import compile_pattern, pattern_strings, portable_pattern
+from strictcall.grammars.pace import give_way
 from strictcall.grammars.schema.references import draft_of
 
 CACHE_BYTES = 128 << 20
@@ -59,6 +61,8 @@ _ABOUT = {
 
 # Only `patternProperties` is left to these limits. A key on which a pattern backtracks further counts as no match.
 _KEY_PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=1_000_000, size_limit=1 << 28)
+_PATTERNS = jsonschema_rs.FancyRegexOptions(size_limit=1 << 20)
+_BYTES_PER_RANGE = 150
 
 Scope = dict[str, Any]  # The outermost schema with each dynamic anchor. A `$recursiveAnchor` is named "".
 
@@ -75,8 +79,9 @@ def validator_for(schema: Any) -> jsonschema_rs.Draft202012Validator:
 def _validator(text: bytes) -> tuple[jsonschema_rs.Draft202012Validator, int]:
     """Also about how many bytes it takes."""
     try:
+        rewriter = _Rewriter(json.loads(text), MAX_COPIES + len(text))
         validator = jsonschema_rs.Draft202012Validator(
-            _Rewriter(json.loads(text), MAX_COPIES + len(text)).document(),
+            rewriter.document(),
             validate_formats=True,
             offline=True,
             pattern_options=_KEY_PATTERNS,
@@ -84,19 +89,31 @@ def _validator(text: bytes) -> tuple[jsonschema_rs.Draft202012Validator, int]:
         )
     except (ValueError, RecursionError, Unenforceable, jsonschema_rs.ReferencingError) as error:
         raise SchemaError(f"the schema cannot be checked: {getattr(error, 'message', error)}") from None
-    return validator, 4000 + 20 * len(text) + 20_000 * text.count(b'"pattern')
+    return validator, 4000 + 20 * len(text) + sum(map(_bytes_of_key_pattern, rewriter.key_patterns))
+
+
+def _bytes_of_key_pattern(pattern: str) -> int:
+    with suppress(Unenforceable):
+        return 20_000 + _BYTES_PER_RANGE * compile_pattern(pattern).ranges
+    return 20_000
+
+
+@lru_cache(maxsize=128)  # Each can take a megabyte, so no schema's validator holds one.
+def _pattern_validator(pattern: str) -> jsonschema_rs.Draft202012Validator | None:
+    give_way()
+    with suppress(jsonschema_rs.ValidationError):
+        return jsonschema_rs.Draft202012Validator({"pattern": _portable(pattern)}, pattern_options=_PATTERNS)
+    return None
 
 
 class _Pattern:
     """`pattern`. Where jsonschema-rs runs out of room or of backtracking steps, our own automaton decides."""
 
     def __init__(self, _parent: dict[str, Any], pattern: Any, _path: list[str | int]) -> None:
-        self.pattern, self.validator = pattern, None
-        try:
-            self.validator = jsonschema_rs.Draft202012Validator({"pattern": _portable(pattern)})
-        except jsonschema_rs.ValidationError:
-            if not isinstance(pattern, str):
-                raise
+        if not isinstance(pattern, str):
+            raise ValueError("a pattern must be a string")
+        self.pattern = pattern
+        if _pattern_validator(pattern) is None:
             pattern_strings(pattern)
 
     def validate(self, instance: Any) -> None:
@@ -104,8 +121,8 @@ class _Pattern:
             raise ValueError(f"{json.dumps(instance)} does not match {json.dumps(self.pattern)}")
 
     def _matches(self, text: str) -> bool:
-        if self.validator is not None:
-            error = next(self.validator.iter_errors(text), None)
+        if (validator := _pattern_validator(self.pattern)) is not None:
+            error = next(validator.iter_errors(text), None)
             if error is None or isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Pattern):
                 return error is None
         return pattern_strings(self.pattern).matches(text)
@@ -147,6 +164,7 @@ class _Rewriter:
         self.targets: list[tuple[Any, Scope]] = []
         self.remembered: dict[str, Any] = {}
         self.numbers: dict[tuple[int, ...], int] = {}
+        self.key_patterns: set[str] = set()
         self._index(root, "")
 
     def document(self) -> dict[str, Any]:
@@ -207,6 +225,7 @@ class _Rewriter:
     def _rewritten(self, schema: Any, scope: Scope) -> Any:
         if not isinstance(schema, dict):
             return _distinct(schema)  # A boolean, the names of a dependency, or something for jsonschema-rs to refuse.
+        give_way()
         self.budget -= 1
         if self.budget < 0:
             raise TooLarge("its references unfold into too many subschemas")
@@ -234,6 +253,8 @@ class _Rewriter:
             result[keyword] = value
         if draft == 7 and (schema.get("contentEncoding") == "base64" or schema.get("contentMediaType") == _JSON):
             result["draft7Content"] = {key: schema[key] for key in _CONTENT if isinstance(schema.get(key), str)}
+        if isinstance(result.get("patternProperties"), dict):
+            self.key_patterns.update(result["patternProperties"])
         _modernise(result, schema.get("nullable") is True)
         if draft == 2019 and "contains" in result:  # There it evaluates no item, and nothing under `not` does.
             counted = {key: result.pop(key) for key in ("contains", "minContains", "maxContains") if key in result}

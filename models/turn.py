@@ -1,11 +1,13 @@
 """A request that is ready to run: each of its choices is a stream of events."""
 
 import logging
+import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 
 from strictcall.grammars import Description, Reader
+from strictcall.grammars.pace import ordinary, rest_after
 from strictcall.models.engine import Engine, Job, Run, Score
 from strictcall.models.errors import GenerationError
 from strictcall.models.events import Event, Finish, Logprob, Usage
@@ -52,7 +54,10 @@ class Turn:
                     async for token, score, cached in tokens:
                         cached_tokens = cached if cached_tokens is None else cached_tokens
                         written.append(token)
-                        for event in self._parse(parser, token, score):
+                        started = time.thread_time()
+                        events = self._parse(parser, token, score)
+                        await rest_after(parser, time.thread_time() - started)
+                        for event in events:
                             yield event
                         if parser.ended or _is_reached(limit, parser):
                             break
@@ -75,10 +80,11 @@ class Turn:
         self, job: Job, on_run: Callable[[Run], None]
     ) -> AsyncGenerator[tuple[int, Score | None, int], None]:
         async with aclosing(self.engine.generate(job)) as runs:
-            async for run in runs:
-                on_run(run)
-                for i, token in enumerate(run.tokens):
-                    yield token, run.scores[i] if run.scores else None, run.cached_tokens
+            with ordinary(runs):
+                async for run in runs:
+                    on_run(run)
+                    for i, token in enumerate(run.tokens):
+                        yield token, run.scores[i] if run.scores else None, run.cached_tokens
 
     def _job_for(self, choice: int) -> Job:
         if (seed := self.job.sampling.seed) is None:

@@ -24,7 +24,7 @@ MAX_LENGTH = 50_000
 MAX_NESTING = 40
 MAX_PROPERTIES = 16  # Distinct ones: each takes a scan of Unicode.
 MAX_CLASS_WORK = 200_000  # In ends of ranges, over all the sets of a pattern.
-PROPERTY_WORK = 2000
+PROPERTY_WORK = 1500
 MAX_COUNT = 2**31 - 1
 
 
@@ -138,7 +138,7 @@ def parse_with_work(pattern: str) -> tuple[Node, int]:
             flags, options, items, repeatable = _flags(token, flags), [], [], False
     if groups:
         raise Unenforceable("the pattern has an unclosed '('")
-    return _choice(options, items), class_work + PROPERTY_WORK * properties
+    return _choice(options, items), class_work // 8 + PROPERTY_WORK * properties
 
 
 def _series(items: list[Node]) -> Node:

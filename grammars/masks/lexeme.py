@@ -15,6 +15,7 @@ from strictcall.grammars.masks.scan import Machine, Scratch, need, scan
 from strictcall.grammars.masks.slices import slice_columns, slices_without
 from strictcall.grammars.masks.spelling import BETWEEN, CLOSE, DEAD, FIRST_ATOM, Style, spelling_for
 from strictcall.grammars.masks.subtrie import NO_TOKENS, Subtrie, TokenSet
+from strictcall.grammars.pace import give_way
 
 LASTING_LENGTH = 32  # counts and texts up to this length come again, so their states are cached
 
@@ -26,6 +27,7 @@ class Lexeme:
     """A quoted lexeme ends at its quote. Another ends as soon as it can or, given `endings`, before one of those."""
 
     def __init__(self, language: Language, style: Style, endings: frozenset[int] | None, min_length: int) -> None:
+        give_way()
         spelling, columns = spelling_for(language, style)
         self.language, self.endings = language, endings or frozenset()
         ending_flags = np.zeros(256, bool)
@@ -153,6 +155,7 @@ class State:
 
     def scan(self, trie: Subtrie, short: int, room: int) -> tuple[Split, int]:
         """Also the most room that any token takes."""
+        give_way()
         shared, machine = trie.shared, self.lexeme.machine
         leaves = np.empty(trie.span, np.int32)
         path = np.empty((shared.trie.longest + 1, 3), np.int32)

@@ -14,6 +14,7 @@ from strictcall.grammars.masks.positions import Found, Step, Then
 from strictcall.grammars.masks.recording import Cursor
 from strictcall.grammars.masks.spelling import ASCII, Style
 from strictcall.grammars.masks.subtrie import Shared, Subtrie
+from strictcall.grammars.pace import give_way
 
 
 class _Escapes:
@@ -86,6 +87,7 @@ class Steered(NamedTuple):
                 step.positions.append((node, then))
 
     def collect(self, trie: Subtrie, then: Then, found: Found) -> None:
+        give_way()
         inside, rest = self.cursor.split(trie)
         if not self.is_open or self.unfinished or trie is not trie.shared.root:
             following = Found(recorded=found.recorded)

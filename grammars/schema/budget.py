@@ -47,7 +47,7 @@ class Budget:
         if pattern not in self._paid:
             self._paid.add(pattern)
             self.spend(
-                20 + len(pattern) // 2 + compiled.work // 4 + min(compiled.ranges, _LARGEST_CHECKED_PATTERN) // 32
+                20 + len(pattern) // 2 + compiled.work // 2 + min(compiled.ranges, _LARGEST_CHECKED_PATTERN) // 32
             )
             self.spend_on_language(compiled.strings.language)
         # The final check compiles all such patterns of a schema, however large, in one call that cannot give way.

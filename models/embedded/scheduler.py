@@ -1,8 +1,10 @@
 """One step of the engine: choose what goes into a pass, run it, and hand out the result."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from time import monotonic
 
 import torch
 
@@ -10,6 +12,7 @@ from strictcall.models.embedded.costs import PassCost
 from strictcall.models.embedded.network import Feed, Network
 from strictcall.models.embedded.sampler import fetch, read_pick
 from strictcall.models.embedded.sequence import Sequence
+from strictcall.models.embedded.shares import Shares
 from strictcall.models.errors import EngineFault, GenerationError
 from strictcall.models.settings import ModelSettings
 
@@ -23,6 +26,7 @@ class Scheduler:
         self.running: list[Sequence] = []
         self.prefixes = network.new_prefix_cache(settings.prefix_cache_bytes)
         self._network, self._cost = network, cost
+        self._shares = Shares(self.running, settings.max_running)
         self._chunk = settings.prompt_chunk if network.can_resume else context_length
 
     @torch.inference_mode()
@@ -30,10 +34,11 @@ class Scheduler:
         for sequence in self.running:
             if not (sequence.is_started or sequence.is_over or self._awaits_twin(sequence)):
                 self._start(sequence)
-        batch = self._plan([sequence for sequence in self.running if sequence.is_started and not sequence.is_over])
+        started = [sequence for sequence in self.running if sequence.is_started]
+        batch = self._plan([sequence for sequence in self._shares.due(started) if not sequence.is_over])
         for group in [batch] if batch and self._network.is_flat else [[each] for each in batch]:
             self._run(group)
-        for sequence in [sequence for sequence in self.running if sequence.is_over]:
+        for sequence in [each for each in self.running if each.is_over and not self._shares.is_stepping(each)]:
             self._end(sequence)
 
     def _awaits_twin(self, sequence: Sequence) -> bool:
@@ -62,12 +67,14 @@ class Scheduler:
                 stops_early = count > 1 and self._network.can_resume and not self._network.is_flat
                 count = min(count - stops_early, budget if self._network.is_flat else self._chunk)
                 budget -= count
-            if count:
-                with _isolated(sequence):
-                    batch.append((sequence, sequence.feed(count, least_chance)))
+            if count and not sequence.next_feed:
+                self._step_grammar(sequence, partial(sequence.plan_feed, count, least_chance))
+            if count and not self._shares.is_stepping(sequence) and sequence.next_feed:
+                batch.append((sequence, sequence.next_feed))
         return batch
 
     def _run(self, batch: Batch) -> None:
+        started = monotonic()
         try:
             logits = iter(self._network.forward([feed for _, feed in batch]))
             draws = [each.sampler.draw(choice, next(logits)) for each, _ in batch for choice in each.draft.choices]
@@ -79,13 +86,20 @@ class Scheduler:
                 for each in batch:  # Find whose fault it is.
                     self._run([each])
             return
+        self._shares.count_pass({sequence: len(feed.tokens) for sequence, feed in batch}, monotonic() - started)
         for sequence, feed in batch:
-            drawn = [next(numbers) for _ in sequence.draft.choices]
+            self._accept(sequence, feed, [next(numbers) for _ in sequence.draft.choices])
+
+    def _accept(self, sequence: Sequence, feed: Feed, drawn: list[list[float]]) -> None:
+        was_reading = not sequence.written
+        self._step_grammar(sequence, lambda: sequence.accept(feed, list(map(read_pick, drawn))))
+        is_reusable = self._network.is_flat or sequence.position == len(sequence.job.prompt) - 1
+        if was_reading and is_reusable and not self._shares.is_stepping(sequence):
             with _isolated(sequence):
-                was_reading = not sequence.written
-                sequence.accept(feed, list(map(read_pick, drawn)))
-                if was_reading and (self._network.is_flat or sequence.position == len(sequence.job.prompt) - 1):
-                    self._keep_prefix(sequence)
+                self._keep_prefix(sequence)
+
+    def _step_grammar(self, sequence: Sequence, step: Callable[[], None]) -> None:
+        self._shares.step_grammar(sequence, _isolated(sequence)(step))
 
     def _end(self, sequence: Sequence) -> None:
         with _isolated(sequence):
@@ -93,6 +107,7 @@ class Scheduler:
         sequence.state = None
         sequence.send(None)
         self.running.remove(sequence)
+        self._shares.forget(sequence)
 
     def _keep_prefix(self, sequence: Sequence) -> None:
         if sequence.state is not None:

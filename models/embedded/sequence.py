@@ -50,6 +50,8 @@ class Sequence:
         self.is_started = self.is_over = False
         self.context = copy_context()  # The request's, so that what is logged of it has its id.
         self.draft = Draft()
+        self.next_feed: Feed | None = None
+        self.is_light = grammar.is_light
         self._matcher, self._vocabulary = grammar.matcher(), grammar.vocabulary
         self._guesser, self._shortest_run = guesser, shortest_run
         self._mask = np.zeros(grammar.vocabulary.words, np.int32)
@@ -62,17 +64,21 @@ class Sequence:
     def unread(self) -> int:
         return len(self.tokens) - self.position
 
-    def feed(self, count: int, least_chance: float) -> Feed:
+    @property
+    def uncached(self) -> int:
+        return len(self.job.prompt) - self.cached_tokens
+
+    def plan_feed(self, count: int, least_chance: float) -> None:
         """The next `count` unread tokens. After the last of them come the guesses that are likely enough."""
         self.draft = self._draft(least_chance) if count == self.unread else Draft()
         ends = accumulate(map(len, self.draft.runs), initial=count - 1)
         wanted = [(end, choice.columns) for end, choice in zip(ends, self.draft.choices, strict=False)]
         tokens = self.tokens[self.position : self.position + count] + self.draft.tokens
-        return Feed(tokens, self.position, self.state, wanted)
+        self.next_feed = Feed(tokens, self.position, self.state, wanted)
 
     def accept(self, feed: Feed, picks: list[Pick]) -> None:
         """Keeps the guessed runs as long as the model drew their tokens, and then the token that it drew next."""
-        runs = self.draft.runs
+        runs, self.next_feed = self.draft.runs, None
         held = next((index for index, run in enumerate(runs) if picks[index].token != run[0]), len(runs))
         wasted = sum(map(len, runs[held:]))
         self.state, self.position = feed.state, feed.position + len(feed.tokens) - wasted
