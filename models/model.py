@@ -83,7 +83,7 @@ class Model:
         schemas = {TOOL + tool.name: tool.schema for tool in tools}
         if conversation.response_format is not None:
             schemas[REPLY] = conversation.response_format.schema
-        check = FinalCheck(schemas, self._count_failed_check)
+        check = FinalCheck(schemas, self._count_failed_check, {TOOL + tool.name: tool.rules for tool in tools})
         try:
             wanted = TurnGrammar.of(self._call_grammar, conversation, tools, prompt)
             description, grammar = self._compile(wanted, check)

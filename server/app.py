@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, nullcontext
 
+from anyio.to_thread import current_default_thread_limiter
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -55,6 +56,8 @@ def create_app(model: Model, settings: Settings, store: Store | None) -> Recepti
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
+        # Costly requests rest in their threads, and must not keep the others from getting one.
+        current_default_thread_limiter().total_tokens += settings.max_queue
         with closing(recorder):
             async with store.running() if store else nullcontext():
                 yield

@@ -3,9 +3,9 @@
 import json
 import math
 import re
-from itertools import chain
 from typing import Any
 
+from strictcall.grammars.jsontext import is_deeper
 from strictcall.server.errors import ApiError, param_at
 
 Json = dict[str, Any]
@@ -15,7 +15,6 @@ MAX_NESTING, MAX_VALUES = 128, 500_000
 dump_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)  # an unclosed one matches too, so none is scanned twice
-CONTAINERS = {dict, list}
 SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")  # decoding refuses any other spelling
 SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -43,15 +42,6 @@ def parse_json(data: bytes, max_nesting: int = MAX_NESTING, max_values: int = MA
     if SURROGATE_ESCAPE.search(text) or not all(map(math.isfinite, floats)) or is_deeper(value, max_nesting):
         check_values(value, [], max_nesting)  # slower, and finds the place
     return value
-
-
-def is_deeper(value: Any, limit: int) -> bool:
-    level: list[Any] = [[value]]
-    for _ in range(limit + 1):
-        children = chain.from_iterable([each.values() if type(each) is dict else each for each in level])
-        if not (level := [child for child in children if type(child) in CONTAINERS]):
-            return False
-    return True
 
 
 def syntax_fault(error: json.JSONDecodeError) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, insort
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,19 +19,38 @@ SLAB_BYTES, MOST_IN_SLAB = 64 << 20, 256
 Key = tuple[str, tuple[int, ...]]  # A salt, and a page's tokens: one block of them, or fewer in a last page.
 
 
+class _Siblings(dict[Key, "_Page"]):
+    """Each question after one system prompt adds a page here, so they are many, and are also kept in order."""
+
+    def __init__(self) -> None:
+        self._ordered: list[Key] = []
+
+    def add(self, page: _Page) -> None:
+        self[page.key] = page
+        insort(self._ordered, page.key)
+
+    def remove(self, page: _Page) -> None:
+        del self[page.key], self._ordered[bisect_left(self._ordered, page.key)]
+
+    def nearest(self, key: Key) -> list[_Page]:
+        """One of them shares the longest beginning with the key."""
+        at = bisect_left(self._ordered, key)
+        return [self[each] for each in self._ordered[max(0, at - 1) : at + 1]]
+
+
 @dataclass(eq=False)
 class _Page:
     key: Key
     memory: Tensor
-    siblings: dict[Key, _Page]
-    children: dict[Key, _Page] = field(default_factory=dict)
+    siblings: _Siblings
+    children: _Siblings = field(default_factory=_Siblings)
 
 
 class Pages:
     def __init__(self, capacity: int) -> None:
         self._capacity, self._page_bytes = capacity, 0
         self._free: list[Tensor] = []
-        self._first: dict[Key, _Page] = {}
+        self._first = _Siblings()
         self._by_use: OrderedDict[_Page, None] = OrderedDict()  # The oldest first, and a page before its parent.
 
     @property
@@ -63,7 +83,7 @@ class Pages:
                 self._drop(next(iter(self._by_use)))
             for start in starts:
                 key, siblings = (salt, tuple(tokens[start : start + BLOCK])), path[-1].children if path else self._first
-                page = siblings[key] = _Page(key, self._stored(state.narrow(TOKENS, start, BLOCK), most), siblings)
+                siblings.add(page := _Page(key, self._stored(state.narrow(TOKENS, start, BLOCK), most), siblings))
                 self._by_use[page] = None
                 path.append(page)
         self._touch(path)
@@ -75,7 +95,7 @@ class Pages:
         while len(rest) == BLOCK and (page := pages.get((salt, rest))):
             path.append(page)
             pages, rest = page.children, tuple(tokens[len(path) * BLOCK : (len(path) + 1) * BLOCK])
-        near = (page for key, page in pages.items() if key[0] == salt and key[1][:1] == rest[:1])
+        near = (page for page in pages.nearest((salt, rest)) if page.key[0] == salt and page.key[1][:1] == rest[:1])
         shared = {page: _shared(page.key[1], rest) for page in near}
         if not shared:
             return path, len(path) * BLOCK
@@ -93,7 +113,8 @@ class Pages:
             self._by_use.move_to_end(page)
 
     def _drop(self, page: _Page) -> None:
-        del self._by_use[page], page.siblings[page.key]
+        del self._by_use[page]
+        page.siblings.remove(page)
         self._free.append(page.memory)
 
 

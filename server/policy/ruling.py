@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from strictcall.grammars.pace import paced
 from strictcall.grammars.schema.budget import Budget
 from strictcall.grammars.validation import validator_for
 from strictcall.models.conversation import Call, Conversation, Message, Tool
@@ -70,6 +71,7 @@ class _Terms:
         return replace(tool, description=words, rules=schemas, alone=bool(self.alone_by))
 
 
+@paced()
 def apply(policy: Policy, conversation: Conversation) -> Ruling:
     """Raises `Forbidden` if a call is required and none is left. It may compile, and so block."""
     if not policy.has_rules or not (wanted := callable_tools(conversation)):
