@@ -32,15 +32,15 @@ def begin_rest(worker: object, worked: float) -> float:
 
 class _Work:
     def __init__(self, others_wait: Callable[[], object], free_seconds: float) -> None:
-        self.others_wait = others_wait
-        self.paid_until = thread_time() + free_seconds
+        self.others_wait, self.next_slice = others_wait, max(free_seconds, SLICE_SECONDS)
+        self.paid_until = thread_time()
 
     def give_way(self) -> None:
-        if (worked := thread_time() - self.paid_until) >= SLICE_SECONDS:
+        if (worked := thread_time() - self.paid_until) >= self.next_slice:
             _ordinary.discard(self)
             if self.others_wait():
                 sleep(max(0, begin_rest(self, worked) - monotonic()))
-            self.paid_until = thread_time()
+            self.paid_until, self.next_slice = thread_time(), SLICE_SECONDS
 
 
 _current: ContextVar[_Work | None] = ContextVar("work", default=None)

@@ -53,7 +53,7 @@ class Budget:
         # The final check compiles all such patterns of a schema, however large, in one call that cannot give way.
         if is_for_keys and pattern not in self._paid_as_key:
             self._paid_as_key.add(pattern)
-            self.spend(compiled.ranges // 4)
+            self.spend(compiled.ranges // 2)
 
     def spend_on_language(self, language: Language) -> None:
         if language not in self._paid:

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import AsyncGenerator
 
 from strictcall.grammars import Compiler
+from strictcall.grammars.pace import other_replies_wait, paced
 from strictcall.models.embedded.costs import PassCost
 from strictcall.models.embedded.guesses import Guesser
 from strictcall.models.embedded.network import Network
@@ -70,6 +71,7 @@ class EmbeddedEngine:
             self._changed.notify()
         self._thread.join()
 
+    @paced(other_replies_wait)
     def _new_sequence(self, job: Job, send: Send) -> Sequence:
         grammar = self._compiler.compile(job.grammar)  # Cached, unless evicted meanwhile.
         sampler = Sampler(job, grammar.vocabulary, self._network.device)
