@@ -1,0 +1,1 @@
+"""How much one client with the costliest requests slows the others."""
