@@ -27,7 +27,7 @@ def whole_blocks(tokens: int) -> int:
 
 
 def large_empty(like: Tensor, *shape: int) -> Tensor:
-    """NumPy asks Linux for huge pages, which are filled several times as fast as torch's small ones."""
+    """NumPy asks Linux for huge pages, which are filled and read faster than the small ones that torch gets."""
     if not like.is_cpu:
         return like.new_empty(shape)
     room = np.empty(prod(shape) * like.element_size() + ALIGNMENT, np.uint8)

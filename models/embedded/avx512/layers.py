@@ -25,7 +25,7 @@ def is_supported() -> bool:
 
 def use_torchs_threads() -> None:
     """Numba keeps this setting for each calling thread."""
-    numba.set_num_threads(min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS))
+    numba.set_num_threads(min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
 
 
 def packer(model: nn.Module) -> Callable[[nn.Linear], nn.Module]:

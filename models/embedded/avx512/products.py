@@ -35,11 +35,11 @@ def _times_panel(out: np.ndarray, rows: np.ndarray, panel: np.ndarray, bias: np.
 def logits(out: np.ndarray, rows: np.ndarray, weight: np.ndarray, ids: np.ndarray) -> None:
     """out = rows @ weight[ids].T. The weight is not packed, so that it can be the embedding too."""
     for panel in prange(-(-len(ids) // PANEL)):
-        _times_rows(out, rows, weight, ids, np.int64(panel) * PANEL)
+        _times_rows(out, rows, weight, ids, int(np.int64(panel)) * PANEL)
 
 
 @helper
-def _times_rows(out: np.ndarray, rows: np.ndarray, weight: np.ndarray, ids: np.ndarray, column: np.int64) -> None:
+def _times_rows(out: np.ndarray, rows: np.ndarray, weight: np.ndarray, ids: np.ndarray, column: int) -> None:
     """The rows of one call of `dots` lie far apart, so that the memory is read in a few long streams."""
     sums = np.empty((len(rows), STREAM, TILE_VECTORS), np.float32)
     tiles, stride, final = -(-len(rows) // TILE_ROWS), weight.strides[0], len(ids) - 1
