@@ -3,8 +3,10 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncGenerator, Callable, Coroutine, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import aclosing, suppress
+from dataclasses import replace
+from itertools import groupby
 from typing import Any, TypeVar
 
 from starlette.requests import ClientDisconnect, Request
@@ -12,10 +14,10 @@ from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from strictcall.models.errors import BadRequest, GenerationError, PromptTooLong
-from strictcall.models.events import Event
+from strictcall.models.events import CallArguments, Content, Event, Reasoning
 from strictcall.server.errors import ApiError
 from strictcall.server.jsontext import Json, dump_json
-from strictcall.server.visit import Visit
+from strictcall.server.visit import Visit, visit_of
 
 logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -37,20 +39,24 @@ async def _merged(
 ) -> AsyncGenerator[tuple[int, Item], None]:
     """One choice failing stops them all, as an `ApiError`, even while the reader is not reading."""
     # Unbounded, so that a slow reader never holds the engine. The limits on tokens and time bound what can pile up.
-    queue: asyncio.Queue[tuple[int, Item] | ApiError | None] = asyncio.Queue()
+    backlogs: list[list[Item]] = [[] for _ in choices]
+    has_news, writing = asyncio.Event(), len(choices)
 
     async def forward(index: int) -> None:
+        nonlocal writing
         try:
             async with aclosing(choices[index]) as events:
                 async for event in events:
-                    queue.put_nowait((index, event))
+                    backlogs[index].append(event)
+                    if visit.is_streamed:
+                        has_news.set()
+            writing -= 1
+            has_news.set()
         except Exception as error:
             visit.stop(failure(error))
-        else:
-            queue.put_nowait(None)
 
-    def stop(error: ApiError) -> None:
-        queue.put_nowait(error)
+    def stop() -> None:
+        has_news.set()
         for task in tasks:
             task.cancel()
 
@@ -58,14 +64,27 @@ async def _merged(
         raise visit.error
     tasks, visit.on_stop = [asyncio.create_task(forward(index)) for index in range(len(choices))], stop
     try:
-        for _ in tasks:
-            while (item := await queue.get()) is not None:
-                if isinstance(item, ApiError):
-                    raise item
-                yield item
+        while writing or any(backlogs):
+            await has_news.wait()
+            has_news.clear()
+            error = visit.error if writing else None
+            news, backlogs = backlogs, [[] for _ in choices]
+            for index, events in enumerate(news):
+                for event in with_texts_joined(events):
+                    yield index, event
+            if error:
+                raise error
     finally:
         visit.on_stop = None
         await cancel(tasks)
+
+
+def with_texts_joined(events: list[Any]) -> Iterator[Any]:
+    """Pieces of one text that have come together go out together, as each event costs a frame."""
+    for kind, group in groupby(events, type):
+        if len(run := list(group)) > 1 and kind in (Reasoning, Content, CallArguments):
+            run = [replace(run[0], text="".join([event.text for event in run]))]
+        yield from run
 
 
 def failure(error: Exception) -> ApiError:
@@ -91,27 +110,31 @@ def internal_error(headers: Mapping[str, str] | None = None) -> ApiError:
 async def while_connected(receive: Receive, work: Coroutine[Any, Any, Result]) -> Result:
     """The result of `work`, which is cancelled, with `ClientDisconnect` raised, if the client leaves first."""
 
-    async def client_leaves() -> None:
+    async def cancel_on_leaving() -> None:
         while (await receive())["type"] != "http.disconnect":
             pass
+        patience.reschedule(0)
 
-    working, leaving = asyncio.create_task(work), asyncio.create_task(client_leaves())
     try:
-        await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        await cancel([working, leaving])
-    if working.cancelled():
-        raise ClientDisconnect
-    return working.result()
+        async with asyncio.timeout(None) as patience:
+            watching = asyncio.create_task(cancel_on_leaving())
+            try:
+                return await work
+            finally:
+                watching.cancel()
+    except TimeoutError:
+        if patience.expired():
+            raise ClientDisconnect from None
+        raise
 
 
 async def cancel(tasks: Sequence[asyncio.Task[Any]]) -> None:
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)
+    if running := [task for task in tasks if task.cancel()]:
+        await asyncio.gather(*running, return_exceptions=True)
 
 
 async def whole_reply(request: Request, folding: Coroutine[Any, Any, Any]) -> Response:
+    visit_of(request).is_streamed = False
     return json_response(await while_connected(request.receive, folding))
 
 

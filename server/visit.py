@@ -46,9 +46,10 @@ class Visit:
 
     status: int = 499  # the client left before a reply
     error: ApiError | None = None
-    on_stop: Callable[[ApiError], None] | None = None
+    on_stop: Callable[[], None] | None = None
     """Set while its replies are being written."""
 
+    is_streamed: bool = True
     sampling: Sampling | None = None
     """Set once it has reached the model."""
 
@@ -85,7 +86,7 @@ class Visit:
         """Ends its replies with this error, now or as soon as they begin."""
         self.error = error
         if self.on_stop:
-            self.on_stop(error)
+            self.on_stop()
 
 
 def visit_of(request: HTTPConnection) -> Visit:
