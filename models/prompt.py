@@ -5,8 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
+from operator import itemgetter
+from threading import Lock
 from typing import Any
 
+from cachetools import LRUCache, cached
+
+from strictcall.grammars import SchemaError
+from strictcall.grammars.jsontext import dump_schema
 from strictcall.models.abilities import probe_abilities
 from strictcall.models.controls import Controls
 from strictcall.models.conversation import Conversation, ResponseFormat, Tool
@@ -18,6 +24,9 @@ from strictcall.models.history import HistoryWriter
 from strictcall.models.prompt_tokens import PromptEncoder
 from strictcall.models.template import Chat, Template, TemplateError
 from strictcall.models.tool_listing import ToolListing
+
+KNOWN_TOOLS_BYTES = 16 << 20  # An agent sends the same tools at each turn.
+OBJECT_BYTES_PER_CHARACTER = 16
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,8 @@ class Prompter:
         """`family` is a row's name or file. None detects it."""
         self.controls = Controls(tokenizer.backend_tokenizer)
         self.encoder = PromptEncoder(self.controls)
+        known_tools = LRUCache[bytes, tuple[Any, int]](KNOWN_TOOLS_BYTES, itemgetter(1))
+        self._quote_known = cached(known_tools, lambda text, _: text, Lock())(self._quote_and_weigh)
         self._opening = tuple(token for token in tokenizer.encode("")[:1] if token == tokenizer.bos_token_id)
 
         self.template = Template(tokenizer)
@@ -107,10 +118,14 @@ class Prompter:
 
     def _describe_tool(self, tool: Tool, index: int) -> dict[str, Any]:
         function = {"name": tool.name} | ({"description": tool.description} if tool.description else {})
+        function |= {"parameters": tool.schema}
         try:
-            return {"type": "function", "function": self.controls.quote(function | {"parameters": tool.schema})}
-        except RecursionError:
+            return {"type": "function", "function": self._quote_known(dump_schema(function), function)[0]}
+        except (RecursionError, SchemaError):
             raise BadSchema(f"the schema of tool {tool.name!r} is nested too deeply", "tools", index) from None
+
+    def _quote_and_weigh(self, text: bytes, function: dict[str, Any]) -> tuple[Any, int]:
+        return self.controls.quote(function), OBJECT_BYTES_PER_CHARACTER * len(text)
 
     def _describe_format(self, reply: ResponseFormat | None, has_tools: bool) -> str:
         if reply is None:

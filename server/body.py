@@ -20,7 +20,7 @@ Items = Annotated[list[Item], Field(fail_fast=True)]
 class Fields(BaseModel):
     """An object in a request. Types are exact, unknown fields are ignored, and null means left out."""
 
-    model_config = ConfigDict(strict=True)
+    model_config = ConfigDict(strict=True, frozen=True)  # A default that is not frozen is copied for each request.
 
     @model_validator(mode="before")
     @classmethod

@@ -29,8 +29,8 @@ def anthropic_routes(gateway: Gateway, settings: Settings) -> list[Route]:
         asked = parse_body(body, MessagesRequest, settings, LIST_LIMITS)
         check_stops(asked.stop_sequences, settings, "stop_sequences")
         refuse_prefill(conversation := to_conversation(asked))
-        if asked.mcp_servers:
-            asked.max_tokens = min(asked.max_tokens, settings.mcp_max_tokens)  # so that the stop reason is max_tokens
+        if asked.mcp_servers:  # so that the stop reason is max_tokens
+            asked = asked.model_copy(update={"max_tokens": min(asked.max_tokens, settings.mcp_max_tokens)})
         return asked, conversation, McpRequest(to_mcp_servers(asked))
 
     async def create_message(request: Request) -> Response:

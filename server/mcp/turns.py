@@ -26,7 +26,7 @@ class Turns:
         return await run_in_threadpool(self._gateway.prepare, visit, conversation, sampling)
 
     async def count_tokens(self, visit: Visit, conversation: Conversation, mcp: McpRequest) -> int:
-        toolbox = Toolbox(mcp.servers, self._settings)
+        toolbox = Toolbox(mcp.servers, self._settings, visit.caller.policy)
         try:
             await toolbox.list_tools()
         finally:

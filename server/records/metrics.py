@@ -51,6 +51,8 @@ class Metrics:
         self._cache_hits = counter("grammar_cache_hits", "Grammars that were found in the cache.")
         self._cache_misses = counter("grammar_cache_misses", "Grammars that were compiled.")
         gauge("grammar_cache_bytes", "The size of the grammar cache.").set_function(lambda: model.compiler.used_bytes)
+        if prefix_cache_bytes := getattr(model.engine, "prefix_cache_bytes", None):  # vLLM's has one size for ever.
+            gauge("prefix_cache_bytes", "The size of the prefix cache.").set_function(prefix_cache_bytes)
         self._key_requests = counter("key_requests", "Requests that have ended, for each key.", "key", "status")
         self._key_tokens = counter("key_tokens", "Tokens, for each key.", "key", "kind")
         ProcessCollector(registry=self._shared)

@@ -45,7 +45,11 @@ def responses_routes(gateway: Gateway, settings: Settings, store: Store | None) 
         body, id = asked.request, new_response_id()
 
         async def save(response: Json) -> None:
-            await archive_of(request).save(response, asked.sent, asked.earlier)
+            try:
+                await archive_of(request).save(response, asked.sent, asked.earlier)
+            except ApiError as error:
+                visit_of(request).error = error  # In a stream, nothing else would record it.
+                raise
 
         head = {"id": id, "model": gateway.model_name, "store": body.store and store is not None} | body.echo()
         events = unwrap_inputs(turn.stream(), {entry.name for entry in asked.catalogue.entries if entry.is_custom})
