@@ -13,6 +13,14 @@ from strictcall.models.errors import FailedCheck, NestedTooDeeply
 logger = logging.getLogger(__name__)
 
 
+def satisfies(schema: Any, text: str) -> bool:
+    """For JSON text that no grammar has held."""
+    try:
+        return validator_for(schema).is_valid(json.loads(text))
+    except (ValueError, RecursionError):
+        return False
+
+
 class FinalCheck:
     def __init__(
         self,

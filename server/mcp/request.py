@@ -1,11 +1,10 @@
 """What a request asks of MCP servers, in no vendor's terms, and how their calls stand in a history."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from strictcall.grammars.validation import validator_for
+from strictcall.models.checks import satisfies
 from strictcall.models.conversation import Call, Message
 
 EVERY_TOOL = "*"
@@ -25,10 +24,7 @@ class McpTool:
         return self.annotations.get("readOnlyHint") is True
 
     def accepts(self, arguments: str) -> bool:
-        try:
-            return validator_for(self.schema).is_valid(json.loads(arguments))
-        except (ValueError, RecursionError):
-            return False
+        return satisfies(self.schema, arguments)
 
 
 @dataclass(frozen=True)

@@ -40,12 +40,6 @@ class ArgumentRule:
     def of_hosts(cls, tools: str, arguments: dict[str, list[str]]) -> Self:
         return cls("url_hosts", tools, widely([tools]), url_schema(arguments), urls_in_words(arguments))
 
-    @property
-    def arguments(self) -> dict[str, Any]:
-        """Their rules by name, if it says nothing else."""
-        return self.schema["properties"] if self.schema.keys() - INERT == {"properties"} else {}
-
-
 @dataclass(frozen=True)
 class Fit:
     bearing: tuple[ArgumentRule, ...] = ()
@@ -73,17 +67,22 @@ def _fit(tool: Tool, rules: tuple[ArgumentRule, ...], budget: Budget) -> Fit:
             return False
         return True
 
-    def withheld(rule: ArgumentRule, why: str) -> Fit:
-        logger.warning("Tool %.80r is withheld by the rule %s.%r: %s", tool.name, rule.name, rule.tools, why)
-        return Fit(misfit=rule.name)
+    def warn(rule: ArgumentRule, outcome: str, why: str) -> None:
+        logger.warning("Tool %.80r is %s the rule %s.%r: %s", tool.name, outcome, rule.name, rule.tools, why)
 
     bearing: list[ArgumentRule] = []
     for rule in rules:
-        if not rule.arguments or takes_a_call({"anyOf": [{"required": [name]} for name in rule.arguments]}):
+        named = rule.schema.get("properties", {})
+        taken = [name for name in named if takes_a_call({"required": [name]})]
+        # An argument that is misspelt, or that the tool has renamed, would not be held back.
+        lacking = [name for name in named if name not in taken and isinstance(named[name], dict)]
+        if lacking and "*" not in rule.tools:
+            warn(rule, "only partly held by" if taken else "withheld by", f"it does not take the arguments {lacking}")
+            if not taken:
+                return Fit(misfit=rule.name)
+        if taken or rule.schema.keys() - INERT != {"properties"}:
             bearing.append(rule)
             if not takes_a_call(*(each.schema for each in bearing)):
-                return withheld(rule, "no call satisfies both that and the tool's schema")
-        elif "*" not in rule.tools and any(rule.arguments.values()):
-            # The argument is misspelt, or the tool has renamed it. Either way the rule would hold nothing back.
-            return withheld(rule, f"it takes none of the arguments {list(rule.arguments)}")
+                warn(rule, "withheld by", "no call satisfies both that and the tool's schema")
+                return Fit(misfit=rule.name)
     return Fit(tuple(bearing))

@@ -1,7 +1,7 @@
 """One `[policies.NAME]` table of the settings. A rule goes by the name of its field, in errors and in the audit log."""
 
 from functools import cached_property
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
 
@@ -9,6 +9,7 @@ from strictcall.server.policy.arguments import ArgumentRule
 from strictcall.server.policy.hosts import OriginsByArgument
 from strictcall.server.policy.names import Matcher, ToolPattern, exactly, may_match_under, widely
 from strictcall.server.policy.strictness import RuleSchema
+from strictcall.server.section import with_underscores
 
 Count = Annotated[int, Field(strict=True, gt=0)]
 
@@ -48,6 +49,11 @@ class Policy(BaseModel):
 
     raw_completions: StrictBool | None = None
     """No rule can hold for raw text, so by default only a policy without rules allows it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spelt_either_way(cls, table: Any) -> Any:
+        return with_underscores(table) if isinstance(table, dict) else table
 
     @model_validator(mode="after")
     def _each_half_has_the_other(self) -> Self:

@@ -1,12 +1,11 @@
 """A policy applied to one turn. It narrows what the grammar is built from, so a forbidden call cannot be written."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from strictcall.grammars.pace import paced
 from strictcall.grammars.schema.budget import Budget
-from strictcall.grammars.validation import validator_for
+from strictcall.models.checks import satisfies
 from strictcall.models.conversation import Call, Conversation, Message, Tool
 from strictcall.models.exchanges import paragraphs
 from strictcall.models.turn_grammar import callable_tools
@@ -102,7 +101,7 @@ def check_calls(policy: Policy, conversation: Conversation, calls: Sequence[Call
         if alone_by := offered[call.name].alone_by:
             raise Forbidden(alone_by, call.name, f"a call to {call.name!r} in one turn with another")
         for rule in offered[call.name].arguments:
-            if not validator_for(rule.schema).is_valid(json.loads(call.arguments)):
+            if not satisfies(rule.schema, call.arguments):
                 raise Forbidden(rule.name, call.name, f"the arguments of the approved call to {call.name!r}")
 
 
@@ -112,6 +111,7 @@ def check_raw(policy: Policy) -> None:
         raise Forbidden("raw_completions", None, "raw completions, for which no rule on tools can hold")
 
 
+@paced()
 def _judge(
     policy: Policy, messages: Sequence[Message], tools: list[Tool], parallel: bool
 ) -> tuple[dict[str, _Terms], dict[str, str]]:

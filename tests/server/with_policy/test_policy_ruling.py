@@ -59,6 +59,7 @@ def test_every_rule_that_matches_holds_and_is_told_where_it_bears():
         {"arguments": {"pay": {"properties": {"amount": STRING}}}},
         {"arguments": {"p*": {"required": ["reason"]}}},
         {"arguments": {"pay": {"properties": {"amout": {"const": 1}}}}},
+        {"arguments": {"pay": {"properties": {"amout": {"const": 1}}, "required": ["amount"]}}},
         {"arguments": {"pay": SMALL, "p*": {"properties": {"amount": {"const": 500}}}}},
         {"url_hosts": {"pay": {"url": ["a.example"]}}},
     ],
@@ -68,6 +69,11 @@ def test_a_tool_that_a_rule_does_not_fit_is_withheld_and_the_operator_is_told(po
     with pytest.raises(Forbidden) as error:
         apply(Policy(**policy), Conversation((USER,), TOOLS, ToolChoice("required", ("pay",))))
     assert (error.value.status, error.value.rule, error.value.tool) == (403, *policy, "pay")
+
+
+def test_the_operator_is_told_of_an_argument_that_the_tool_lacks(caplog):
+    assert "fetch" in offered({"url_hosts": {"fetch": {"url": ["a.example"], "miror": ["a.example"]}}})
+    assert "only partly held" in caplog.text and "['miror']" in caplog.text
 
 
 def test_a_rule_against_an_argument_that_the_tool_lacks_is_met():

@@ -80,6 +80,7 @@ def test_a_wrong_rule_is_refused_with_its_place(text, cause):
     "text",
     [
         "denied_tools = [' pay ', 'bank.*', '*', 'mcp__a-b__c', 'zahlen_für_*']",
+        "one-at-a-time = ['pay']",
         amount("false"),
         amount("{ enum = [1, 2] }"),
         amount("{ type = 'integer', anyOf = [{ maximum = 5 }, { const = 9 }] }"),
