@@ -40,6 +40,7 @@ class ArgumentRule:
     def of_hosts(cls, tools: str, arguments: dict[str, list[str]]) -> Self:
         return cls("url_hosts", tools, widely([tools]), url_schema(arguments), urls_in_words(arguments))
 
+
 @dataclass(frozen=True)
 class Fit:
     bearing: tuple[ArgumentRule, ...] = ()
