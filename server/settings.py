@@ -74,7 +74,7 @@ class Settings(BaseSettings, Recording, Storage, McpSettings, Limits, Loading, A
     model: CliPositionalArg[str] = ""
     """A name on the Hugging Face hub, or a folder."""
 
-    config: File | None = None
+    settings: File | None = None
     """A TOML file of these settings, and of keys and policies. A variable wins over it, and a flag over both."""
 
     vllm_flags: CliUnknownArgs = []

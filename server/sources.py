@@ -27,7 +27,7 @@ def read_settings(arguments: list[str]) -> Settings:
         given = EnvSettingsSource(Settings)() | {name: value for name, value in flags.items() if value != []}
     except SettingsError as error:
         raise CommandError(error) from None
-    from_file = read_file(Path(given["config"]).expanduser()) if "config" in given else {}
+    from_file = read_file(Path(given["settings"]).expanduser()) if "settings" in given else {}
     try:
         settings = Settings(**from_file | given)
     except ValidationError as errors:
@@ -42,7 +42,7 @@ def read_settings(arguments: list[str]) -> Settings:
     if fault["loc"]:
         name, place = str(fault["loc"][0]), param_at(step for step in fault["loc"] if step != "[key]")
         as_given = f"--{name.replace('_', '-')} ({PREFIX}{name.upper()}){str(place).removeprefix(name)}"
-        reason = f"{as_given}: {reason}" if name in given else f"{given['config']}: {place}: {reason}"
+        reason = f"{as_given}: {reason}" if name in given else f"{given['settings']}: {place}: {reason}"
     raise CommandError(printable(reason.replace("Value error, ", "")))
 
 
@@ -63,7 +63,7 @@ def read_file(path: Path) -> dict[str, Any]:
         raise CommandError(f"{path} is not UTF-8 at byte {error.start}: save it as UTF-8") from None
     except ValueError as error:
         raise CommandError(f"{path} is not valid TOML: {error}") from None
-    known = {name: field.annotation for name, field in Settings.model_fields.items() if name != "config"}
+    known = {name: field.annotation for name, field in Settings.model_fields.items() if name != "settings"}
     for name, value in table.items():
         if name not in known:
             raise CommandError(f"{path}: {unknown(name, known)}")

@@ -119,7 +119,7 @@ def test_vllm_is_the_default_with_a_gpu(monkeypatch, installed, gpus, asked, eng
 
 
 def test_flags_that_are_not_ours_are_for_vllm_alone(capsys):
-    flags = ("-tp", "2", "--max-model-len=4k", "--speculative-config", '{"method": "ngram"}', "--enforce-eager")
+    flags = ("-tp", "2", "--max-model-len=4k", "--speculative-config", '{"method": "ngram"}', "--config", "v.yaml")
     assert read_settings(["m", *flags[:3], "--port", "0", *flags[3:]]).for_model().vllm_flags == flags
     assert "-tp" in failure(capsys, "m", "--engine", "embedded", "--port", "0", *flags)
 

@@ -31,7 +31,7 @@ denied_tools = ["rm"]
 def read(tmp_path):
     def read(text, *flags):
         (path := tmp_path / "s.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_settings([*flags, "--config", str(path)])
+        return read_settings([*flags, "--settings", str(path)])
 
     return read
 
@@ -47,7 +47,7 @@ def test_a_flag_wins_over_a_variable_and_that_over_the_file(read, monkeypatch):
         "model": "other",
         "vllm_flags": ["-pp", "2"],
     }
-    monkeypatch.setenv("STRICTCALL_CONFIG", str(settings.config))
+    monkeypatch.setenv("STRICTCALL_SETTINGS", str(settings.settings))
     assert read_settings([]).max_choices == 1
 
 
@@ -94,7 +94,7 @@ def test_what_is_unknown_or_wrong_is_named(read, text, said):
 
 def test_a_missing_file_or_model_is_named(tmp_path):
     with pytest.raises(CommandError, match=r"cannot read the settings in .*none\.toml"):
-        read_settings(["m", "--config", str(tmp_path / "none.toml")])
+        read_settings(["m", "--settings", str(tmp_path / "none.toml")])
     with pytest.raises(CommandError, match="name a model"):
         read_settings([])
 

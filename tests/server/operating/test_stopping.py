@@ -46,7 +46,7 @@ def test_sigterm_lets_requests_finish_up_to_the_deadline(tmp_path):
     lines = [f"{name} = {json.dumps(value)}" for name, value in settings.items()]
     (tmp_path / "s.toml").write_text("\n".join([*lines, f'keys.ann.sha256 = "{key("sk-ann")["sha256"]}"']))
     with log.open("w") as output:
-        server = subprocess.Popen([*COMMAND, "serve", "--config", "s.toml"], stderr=output, cwd=tmp_path)
+        server = subprocess.Popen([*COMMAND, "serve", "--settings", "s.toml"], stderr=output, cwd=tmp_path)
     try:
         wait_until(lambda: "Try it" in log.read_text() or server.poll() is not None, seconds=600)
         url = re.search(r"https://127.0.0.1:(\d+)", log.read_text())
