@@ -53,7 +53,7 @@ class Plan:
     def _job(self, kind: Kind) -> Job:
         pick = self._random.choice
         key = pick(["open"] * 5 + ["ruled"] * 4 + ["limited"])
-        job = Job(kind, pick(APIS), self._one_in(2), key, self._good_request())
+        job = Job(kind, api := pick(APIS), self._one_in(2), key, self._good_request(api))
         match kind:
             case "good" if key == "open" and self._one_in(20):
                 return replace(job, api="completions", request=self._request([]))
@@ -68,7 +68,7 @@ class Plan:
                 return replace(job, key=key, is_streamed=not self._one_in(8), request=request, patience=patience)
         return job
 
-    def _good_request(self) -> Request:
+    def _good_request(self, api: str) -> Request:
         schemas = self._random.choices(self._schemas, k=self._random.choice([1, 1, 1, 2, 3]))
         if not takes_objects(schemas[0]) or self._one_in(20):
             reply = ResponseFormat(json_schema=Format.model_construct(definition=schemas[0]))
@@ -79,7 +79,8 @@ class Plan:
             tools += self._random.sample(list(TOOLS.values()), self._random.randint(1, len(TOOLS)))
         repeats = self._random.choice([0] * 15 + [1] * 4 + [3])
         choice = "auto" if repeats > 1 else self._random.choice(["required"] * 7 + [named, named, "auto"])
-        return self._request(tools, repeats, tool_choice=choice, parallel_tool_calls=not self._one_in(4))
+        is_single = self._one_in(4) and api != "gemini"  # which has no such field
+        return self._request(tools, repeats, tool_choice=choice, parallel_tool_calls=not is_single)
 
     def _tool(self, schema: Json, number: int) -> Function:
         name = f"{'small' if self._one_in(10) else 'tool'}_{number}"
