@@ -30,11 +30,20 @@ async def send(http: httpx2.AsyncClient, job: Job) -> Answer | None:
     asking = http.stream("POST", path, content=content, headers=headers)
     try:
         async with asyncio.timeout(REPLY_SECONDS), leaving, asking as reply:
-            if job.patience and reply.is_success:
-                leaving.reschedule(asyncio.get_running_loop().time() + job.patience)
-            await reply.aread()
+            received = await _receive(reply, job.patience if job.is_streamed and reply.is_success else None)
+        if received is None:
+            return None
         answer = Answer(reply.status_code, reply.headers.get("x-request-id", ""), reply.headers.get("retry-after", ""))
-        wire.read(job.api, reply.content, job.is_streamed and reply.is_success, answer)
+        wire.read(job.api, received, job.is_streamed and reply.is_success, answer)
     except Exception as error:  # A strange reply can raise anything in its reader.
         return None if leaving.expired() else Answer(0, error=f"{type(error).__name__}: {error}")
     return answer
+
+
+async def _receive(reply: httpx2.Response, most_events: float | None) -> bytes | None:
+    received = bytearray()
+    async for piece in reply.aiter_raw():
+        received += piece
+        if most_events is not None and received.count(b"data: ") > most_events:
+            return None
+    return bytes(received)

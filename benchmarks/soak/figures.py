@@ -10,7 +10,7 @@ from strictcall.benchmarks.soak.load import BUSY, CACHES, IDLE_LOAD, Rest, Run
 from strictcall.benchmarks.soak.tenants import RULED
 
 FULL_LENGTH = 10_000
-FLAT_BYTES = 1024  # For each request. One that left its prompt, its schema or its reply behind would pass this.
+FLAT_BYTES = 4096  # For each request: less than the schemas of an average one.
 IDLE_THREADS = 80  # What the thread pools of anyio, asyncio and the store may keep.
 
 

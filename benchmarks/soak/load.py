@@ -83,7 +83,7 @@ def run_load(
     run, settings, audit = Run(), scratch / "settings.toml", scratch / "audit.jsonl"
     settings.write_text(SETTINGS)
     grammars = prefixes = 32 << 20
-    own = ("--settings", settings, "--audit-log", audit, "--max-running", 32)
+    own = ("--settings", settings, "--audit-log", audit, "--max-running", 48)
     caches = ("--grammar-cache-bytes", grammars, "--prefix-cache-bytes", prefixes)
     with serving(model, *own, *caches, *flags, STRICTCALL_STORE=scratch / "store") as server:
         server.http.headers["authorization"] = f"Bearer {KEYS['open']}"

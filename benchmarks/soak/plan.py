@@ -10,8 +10,9 @@ from strictcall.benchmarks.request import Call, Format, Function, Json, Message,
 from strictcall.benchmarks.schemas import TEXT, closed, list_of
 from strictcall.benchmarks.soak.tenants import TOOLS
 
-Kind = Literal["good", "bad schema", "cut body", "wrong key", "forbidden", "leaves"]
-MIX: dict[Kind, int] = {"good": 75, "bad schema": 10, "cut body": 1, "wrong key": 1, "forbidden": 1, "leaves": 12}
+Kind = Literal["good", "bad schema", "cut body", "wrong key", "forbidden", "leaves", "gives up"]
+MIX: dict[Kind, int] = {"good": 75, "bad schema": 10, "leaves": 10, "gives up": 2}
+MIX |= {"cut body": 1, "wrong key": 1, "forbidden": 1}
 APIS = ("chat", "responses", "anthropic", "gemini")
 MAX_TOKENS = 400
 
@@ -24,7 +25,7 @@ BAD_PARTS: list[Any] = [
     {"type": "object", "required": "name"},
     reduce(lambda inner, _: list_of(inner), range(200), TEXT),
 ]
-ENDLESS = Function(name="write_book", parameters=closed(lines=list_of(TEXT) | {"minItems": 10_000}))
+ENDLESS = closed(lines=list_of(TEXT) | {"minItems": 10_000})
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Job:
 
     request: Request
     patience: float | None = None
-    """Seconds until the client leaves, counted from a stream's beginning or from the sending of another request."""
+    """When the client leaves: after this many events of a stream, or seconds of waiting for a whole reply."""
 
 
 class Plan:
@@ -54,6 +55,7 @@ class Plan:
         pick = self._random.choice
         key = pick(["open"] * 5 + ["ruled"] * 4 + ["limited"])
         job = Job(kind, api := pick(APIS), self._one_in(2), key, self._good_request(api))
+        unlimited = pick(["open", "ruled"])
         match kind:
             case "good" if key == "open" and self._one_in(20):
                 return replace(job, api="completions", request=self._request([]))
@@ -63,9 +65,11 @@ class Plan:
                 tool = TOOLS["drop_table"]
                 return replace(job, key="ruled", request=self._request([tool], tool_choice=Tool(function=tool)))
             case "leaves":
-                request = self._request([ENDLESS], tool_choice="required", max_tokens=10_000)
-                key, patience = pick(["open", "ruled"]), self._random.uniform(0.01, 1)
-                return replace(job, key=key, is_streamed=not self._one_in(8), request=request, patience=patience)
+                patience = self._random.randrange(20)
+                return replace(job, key=unlimited, is_streamed=True, request=self._endless(api), patience=patience)
+            case "gives up":
+                patience = self._random.uniform(0.01, 2)
+                return replace(job, key=unlimited, is_streamed=False, request=self._endless(api), patience=patience)
         return job
 
     def _good_request(self, api: str) -> Request:
@@ -81,6 +85,14 @@ class Plan:
         choice = "auto" if repeats > 1 else self._random.choice(["required"] * 7 + [named, named, "auto"])
         is_single = self._one_in(4) and api != "gemini"  # which has no such field
         return self._request(tools, repeats, tool_choice=choice, parallel_tool_calls=not is_single)
+
+    def _endless(self, api: str) -> Request:
+        """Where a call is sent only once it is whole, a structured reply gives a stream to leave."""
+        if api in ("chat", "responses"):
+            return self._request(
+                [Function(name="write", parameters=ENDLESS)], tool_choice="required", max_tokens=10_000
+            )
+        return self._request([], response_format=ResponseFormat(json_schema=Format(schema=ENDLESS)), max_tokens=10_000)
 
     def _tool(self, schema: Json, number: int) -> Function:
         name = f"{'small' if self._one_in(10) else 'tool'}_{number}"

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 from mock_api import mock_api
 
+from strictcall.benchmarks.soak.tiny import save_tiny_model
 from strictcall.server.cli import main
 
 
@@ -38,3 +39,8 @@ def json_lines(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    return save_tiny_model(tmp_path_factory.mktemp("tiny"))
