@@ -20,7 +20,7 @@ from strictcall.models.errors import DeadEnd
 REQUESTS = 100
 SCHEMAS = command.read_schemas([])
 COUNT = Function(name="small_0", parameters={"type": "object", "additionalProperties": WHOLE})
-TAG = Function(name="tag", parameters=closed(tags=list_of(TEXT) | {"uniqueItems": True}))
+TAG = Function(name="tag", parameters=closed(tags=list_of(closed(name=TEXT)) | {"uniqueItems": True}))
 GOOD = Job("good", "chat", False, "ruled", ask("Hi", [COUNT, *TOOLS.values()]))
 PAY, FETCH = ("pay", {"to": "Ada", "amount": 100}), ("fetch", {"url": "https://a.example.org/b"})
 EMAIL = ("send_email", {"to": "Ada", "text": ""})
