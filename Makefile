@@ -2,6 +2,7 @@
 # make test-vllm runs real vLLM on a CPU, in .venv-vllm. Its parts are test-vllm-cpu and test-vllm-pinned.
 # make test-long runs the tests that are too slow for make test.
 # make test-clients runs real clients, each installed apart in .venv-clients. It needs npm.
+# make soak [ARGS=schemas] holds a server under load and through faults: see docs/soak.md.
 # make fuzz runs four fuzzers in turn, each for FUZZ_SECONDS. One is fuzz-schemas, -patterns, -calls or -routes.
 
 MODEL ?= ibm-granite/granite-4.0-350m
@@ -37,13 +38,16 @@ FUZZ_VENV := .venv-fuzz
 FUZZ_PYTHON := PYTHONPATH=tests:tests/models NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=build/fuzz/kernels $(BIN)/python
 
 .PHONY: fuzz fuzz-routes $(GUIDED)
-.PHONY: serve test test-long test-clients test-vllm test-vllm-cpu test-vllm-pinned test-vllm-short lint clean
+.PHONY: serve soak test test-long test-clients test-vllm test-vllm-cpu test-vllm-pinned test-vllm-short lint clean
 
 serve: $(VENV)/has-runtime $(LINKS)
 	@$(BIN)/strictcall serve $(MODEL) $(ARGS)
 
 test: $(VENV)/has-dev $(LINKS)
 	$(BIN)/pytest $(ARGS)
+
+soak: $(VENV)/has-dev $(LINKS)
+	$(BIN)/strictcall bench soak $(ARGS)
 
 test-long: $(VENV)/has-dev $(LINKS)
 	$(BIN)/pytest -m long $(ARGS)
