@@ -20,7 +20,6 @@ from strictcall.server.replies import cancel
 from strictcall.server.settings import Settings
 
 logger = logging.getLogger(__name__)
-_NO_POLICY = Policy()
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ class Offer:
 
 
 class Toolbox:
-    def __init__(self, servers: tuple[McpServer, ...], settings: Settings, policy: Policy = _NO_POLICY) -> None:
+    def __init__(self, servers: tuple[McpServer, ...], settings: Settings, policy: Policy) -> None:
         """Connects, but only once every server is known to be allowed."""
         check_limit(len(servers), settings, "mcp_max_servers", "tools")
         for index, server in enumerate(servers):

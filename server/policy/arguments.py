@@ -11,7 +11,7 @@ from cachetools import LRUCache, cached
 
 from strictcall.grammars.errors import RuledOut, SchemaError
 from strictcall.grammars.jsontext import dump_schema
-from strictcall.grammars.schema.budget import Budget
+from strictcall.grammars.schema.budget import Budget, OverBudget
 from strictcall.grammars.schema.normal import NormalForm
 from strictcall.models.call_grammar import arguments_schema
 from strictcall.models.conversation import Tool
@@ -20,6 +20,8 @@ from strictcall.server.policy.names import Matcher, widely
 from strictcall.server.policy.strictness import INERT
 
 logger = logging.getLogger(__name__)
+
+_WORK_TO_ASK = 150  # Of even the smallest schema, so that thousands of tools use up the budget.
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +56,7 @@ def fit(tool: Tool, rules: tuple[ArgumentRule, ...], budget: Budget) -> Fit:
     """It compiles the first time. The tools of one request share the `budget`."""
     try:
         return _fit(tool, rules, budget) if rules else Fit()
-    except SchemaError:  # The tool's own fault, which compiling the turn will report in its place.
+    except (SchemaError, OverBudget):  # The rules still hold, and compiling the turn reports any fault in its place.
         return Fit(rules)
 
 
@@ -62,6 +64,7 @@ def fit(tool: Tool, rules: tuple[ArgumentRule, ...], budget: Budget) -> Fit:
 def _fit(tool: Tool, rules: tuple[ArgumentRule, ...], budget: Budget) -> Fit:
     def takes_a_call(*schemas: Any) -> bool:
         budget.begin_schema()
+        budget.spend(_WORK_TO_ASK)
         try:
             NormalForm(arguments_schema(replace(tool, rules=schemas)), budget)
         except RuledOut:

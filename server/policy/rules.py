@@ -27,20 +27,20 @@ class Policy(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    allowed_tools: list[ToolPattern] = Field(["*"])
-    denied_tools: list[ToolPattern] = Field([])
+    allowed_tools: list[ToolPattern] = ["*"]
+    denied_tools: list[ToolPattern] = []
 
-    arguments: dict[ToolPattern, RuleSchema] = Field({})
+    arguments: dict[ToolPattern, RuleSchema] = {}
     """JSON Schema that a tool's arguments must satisfy, besides the client's."""
 
-    url_hosts: dict[ToolPattern, OriginsByArgument] = Field({})
+    url_hosts: dict[ToolPattern, OriginsByArgument] = {}
     """For a tool, the arguments that are URLs, and the hosts that each may name."""
 
-    one_at_a_time: list[ToolPattern] = Field([])
+    one_at_a_time: list[ToolPattern] = []
     """A call to one of these is the only call of its turn."""
 
-    untrusted_tools: list[ToolPattern] = Field([])
-    withdrawn_tools: list[ToolPattern] = Field([])
+    untrusted_tools: list[ToolPattern] = []
+    withdrawn_tools: list[ToolPattern] = []
     """These cannot be called once the conversation holds a result of an untrusted tool."""
 
     max_repeats: Count | None = None

@@ -90,6 +90,7 @@ def apply(policy: Policy, conversation: Conversation) -> Ruling:
     return Ruling(replace(conversation, tools=tuple(tools), tool_choice=choice), shaping)
 
 
+@paced()
 def check_calls(policy: Policy, conversation: Conversation, calls: Sequence[Call]) -> None:
     """For calls that no grammar has held, as a client sends them to be run. Each must be valid for its tool."""
     names = {call.name for call in calls}
@@ -111,7 +112,6 @@ def check_raw(policy: Policy) -> None:
         raise Forbidden("raw_completions", None, "raw completions, for which no rule on tools can hold")
 
 
-@paced()
 def _judge(
     policy: Policy, messages: Sequence[Message], tools: list[Tool], parallel: bool
 ) -> tuple[dict[str, _Terms], dict[str, str]]:

@@ -94,6 +94,8 @@ def _vet_keyword(schema: dict[str, Any], keyword: str, types: set[str] | None, p
         refuse(f'a value of another type would pass it, so write type = "{kind}" beside it')
     if kind and types and kind not in types and types <= TYPES.keys():  # The compiler names an unknown type.
         refuse(f"it limits a value of type {kind}, which this one is not")
+    if kind in ("string", "number") and "array" in (types or ()) and "type" in schema and "items" not in schema:
+        refuse("a list would pass it, so write the same under items")
     if _PARTNERS.get(keyword, keyword) not in schema or (keyword == "if" and not schema.keys() & {"then", "else"}):
         refuse(f"it does nothing without {_PARTNERS.get(keyword, 'then or else')}")
     if keyword == "format" and not format_strings(str(value)):

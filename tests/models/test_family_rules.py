@@ -1,13 +1,17 @@
 """A tool's rules, and tools that are called alone, in every family."""
 
+from dataclasses import replace
+
 import pytest
-from native import HARBOUR_TOOLS, LOG, NATIVE, forced, values
+from native import HARBOUR_TOOLS, LOG, NATIVE, TIDE, forced, values
 from scripted import scripted_model
 from test_family_prompts import prompt_text
 from test_family_turns import every_family, is_refused, written
 from turns import answer, asking
 
+from strictcall.models.call_grammar import arguments_schema
 from strictcall.models.conversation import ToolChoice
+from strictcall.models.errors import FailedCheck
 from strictcall.models.families import FAMILIES
 from strictcall.server.policy.rules import Policy
 from strictcall.server.policy.ruling import ALONE, apply
@@ -51,3 +55,14 @@ def test_the_model_is_told_each_rule(all_templates, folder_of, name):
     model = forced(name[2:], **options) if is_forced else scripted_model(template=all_templates[name], **options)
     text = prompt_text(model, RULED)
     assert [word for word in ("maximum", "73", "https://tides.example", ALONE) if word not in text] == []
+
+
+def test_the_final_check_covers_the_rules(playing, monkeypatch):
+    def without_rules(tool, encoding):
+        return arguments_schema(replace(tool, rules=()), encoding)
+
+    monkeypatch.setattr("strictcall.models.turn_grammar.arguments_schema", without_rules)
+    model = playing("hermes", TIDE)
+    with pytest.raises(FailedCheck):
+        answer(model, RULED)
+    assert model.failed_checks == 1

@@ -19,7 +19,7 @@ from mcp_asking import (
     mcp_tool,
     refusal,
 )
-from serving import wait_until
+from serving import serving, wait_until
 from test_mcp_approvals import answers
 
 from strictcall.server.mcp import connection
@@ -64,6 +64,14 @@ def test_the_loop_breaker_ends_a_loop_with_an_answer_though_a_call_was_required(
     client = api(server := serve(PRICE, PRICE, "It is 47.", **under(max_repeats=2)))
     assert client.ask(shop.url, force=True).steps == [PRICED, PRICED, "It is 47."]
     assert_cannot_write(server, [PRICE], client.ask, shop.url)
+
+
+def test_real_weights_are_held_in_a_loop(granite, shop):
+    policy = under(denied_tools=["act", "get_price"], max_tool_turns=1, **ONLY_TEA)
+    with serving(granite, mcp_allowed_urls=[shop.url], **policy) as server:
+        fields = {"tools": [mcp_tool(shop.url)], "tool_choice": "required", "parallel_tool_calls": False}
+        reply = Responses(server).send(input="Order jam.", max_output_tokens=40, **fields)
+    assert shop.calls == [("order", TEA)] and isinstance(reply.steps[-1], str)
 
 
 def approved(*calls):
@@ -113,7 +121,7 @@ def test_an_approved_call_of_the_models_own_runs_and_meets_a_required_choice(ser
 def test_an_operators_server_is_not_reached_against_the_policy(serve, shop, config, policy, label, rule):
     server = serve("Hi", mcp_config=config(shop={"url": shop.url}), mcp_allowed_urls=[], **under(**policy))
     for url in (shop.url, "mcp://shop"):
-        for path in ("/v1/responses",):
+        for path in ("/v1/responses", "/v1/responses/input_tokens"):
             response = server.http.post(path, json={"input": "Hi", "tools": [mcp_tool(url, server_label=label)]})
             assert response.status_code == 403 and rule in response.text
     assert shop.requests == []

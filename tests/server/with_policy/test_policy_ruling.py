@@ -148,3 +148,9 @@ def test_what_is_known_of_one_schema_is_not_taken_for_another():
     for schema, is_offered in ((PAY.schema, True), (closed(amount=STRING), False), (PAY.schema, True)):
         given = apply(policy, Conversation((USER,), (replace(PAY, schema=schema),))).conversation
         assert given.tool_choice.allows(PAY) == is_offered
+
+
+def test_rules_still_hold_once_the_work_of_fitting_them_has_run_out(monkeypatch):
+    monkeypatch.setattr("strictcall.server.policy.arguments._WORK_TO_ASK", 10**9)
+    pay, *_ = apply(Policy(arguments={"pay": SMALL}), Conversation((USER,), TOOLS)).conversation.tools
+    assert pay.rules == (SMALL,) and "maximum" in pay.description

@@ -45,6 +45,7 @@ def amount(rule):
         (amount("{ maximum = 5 }"), 'write type = "number"'),
         (amount("{ anyOf = [{ pattern = '^a' }] }"), r'anyOf\[0\].pattern: .* type = "string"'),
         (amount("{ type = 'array', pattern = '^a' }"), "type string, which this one is not"),
+        (amount("{ type = ['string', 'array'], pattern = '^a' }"), "a list would pass it"),
         (amount("{ type = 'array', items.maxLength = 3 }"), "items.maxLength"),
         (amount("{ type = 'float', maximum = 5 }"), "'float' is not a type"),
         (amount("{ type = 'number', maximum = '5' }"), "#/properties/amount/maximum: it must be a number"),
