@@ -33,6 +33,7 @@ def test_engine_flags_pass_through_and_needless_ones_get_one_line(serve):
     assert (str(model.dtype), model.max_model_len, model.enforce_eager) == ("torch.float16", 2000, True)
     assert config.parallel_config.tensor_parallel_size == 2
     assert (config.additional_config["mine"], config.additional_config["strictcall"]["forced_runs"]) == (1, "off")
+    assert config.additional_config["strictcall"]["max_compile_work"] == 200_000
     assert not config.structured_outputs_config.reasoning_parser
     (line,) = [line for line in said if line.startswith("Ignoring")]
     assert "--enable-auto-tool-choice, --tool-call-parser, --reasoning-parser" in line
