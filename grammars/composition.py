@@ -64,10 +64,10 @@ class Composer:
     @property
     def nbytes(self) -> int:
         """About what the compiled schemas take, erring on the high side."""
-        return sum([3000 + 12 * len(text) for text, *_ in self._values]) + int(300 * self._budget.spent)
+        return sum([3000 + 12 * len(text) for text, *_ in self._values]) + int(300 * self._budget.kept)
 
     def is_light(self) -> bool:
-        return self._budget.spent <= _LIGHT_WORK and not self.guards()
+        return self._budget.kept <= _LIGHT_WORK and not self.guards()
 
     def enter_with_captures(self, then: Then) -> list[Position]:
         return self._part(self._description, True)(then)

@@ -39,6 +39,7 @@ class ModelSettings:
     guesses: Literal["on", "off"] = "on"
     """The embedded engine guesses the next tokens, and checks them in the same pass."""
 
+    max_messages: int = 20_000
     max_prompt_bytes: int = 8 << 20
     """Of all text that the prompt is made from, whatever the context holds."""
 

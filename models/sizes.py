@@ -5,13 +5,18 @@ from collections.abc import Iterator
 from strictcall.grammars import SchemaError
 from strictcall.grammars.jsontext import dump_schema
 from strictcall.models.conversation import Conversation
-from strictcall.models.errors import BadSchema, Part, PromptTooLong
+from strictcall.models.errors import BadRequest, BadSchema, Part, PromptTooLong
 from strictcall.models.prompt_tokens import PromptEncoder, utf8_size
 from strictcall.models.settings import ModelSettings
 
 
 def check_sizes(conversation: Conversation, limit: int, encoder: PromptEncoder, settings: ModelSettings) -> None:
     """`limit` is in tokens. What passes may still be too long once it is rendered."""
+    calls = sum(len(message.calls) for message in conversation.messages)
+    results = sum(message.role == "tool" for message in conversation.messages)
+    if (count := max(calls, results)) > settings.max_messages:
+        excess = f"{count} > {settings.max_messages} (--max-messages)"
+        raise BadRequest(f"the history holds too many calls or results: {excess}", "messages")
     shown = "\n".join(_shown_texts(conversation, settings.max_schema_bytes))
     reasoning = "".join([message.reasoning for message in conversation.messages])  # Many templates leave it out.
     check_bytes(shown + reasoning, limit, encoder, settings)

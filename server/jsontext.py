@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import sys
 from typing import Any
 
 from strictcall.grammars.jsontext import is_deeper
@@ -37,8 +38,9 @@ def parse_json(data: bytes, max_nesting: int = MAX_NESTING, max_values: int = MA
         raise ApiError(f"Not valid {error.encoding.upper()} at byte {error.start}.", code="invalid_json") from None
     except json.JSONDecodeError as error:
         raise ApiError(f"Not valid JSON: {syntax_fault(error)}.", code="invalid_json") from None
-    except ValueError as error:  # an integer of thousands of digits
-        raise ApiError(f"Not valid JSON: {error}.", code="invalid_json") from None
+    except ValueError:
+        message = f"Not valid JSON: an integer has more than {sys.get_int_max_str_digits()} digits."
+        raise ApiError(message, code="invalid_json") from None
     if SURROGATE_ESCAPE.search(text) or not all(map(math.isfinite, floats)) or is_deeper(value, max_nesting):
         check_values(value, [], max_nesting)  # slower, and finds the place
     return value

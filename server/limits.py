@@ -19,8 +19,8 @@ class Limits(Section):
     max_json_values: PositiveInt = MAX_VALUES
     """Values in a request, at any depth."""
 
-    max_messages: PositiveInt = 20_000
-    """Messages in a request."""
+    max_messages: PositiveInt = ModelSettings.max_messages
+    """Messages in a request, and likewise its past calls and their results."""
 
     max_tools: PositiveInt = 4096
     """Tools in a request."""

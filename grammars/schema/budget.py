@@ -22,7 +22,7 @@ class Budget:
     """For the schemas of one grammar, in turn. An automaton is paid for once."""
 
     def __init__(self, max_work: int = MAX_COMPILE_WORK) -> None:
-        self.spent = self._before = self._pause_at = 0.0
+        self.spent = self._time_only = self._before = self._pause_at = 0.0
         self._schema_work, self._exact_work = max_work * _SCHEMA_PART, max_work * _EXACT_PART
         self._limit, self._grammar_limit = self._schema_work, max_work
         self._paid: set[str | Language] = set()
@@ -46,14 +46,13 @@ class Budget:
     def spend_on_pattern(self, pattern: str, compiled: CompiledPattern, is_for_keys: bool) -> None:
         if pattern not in self._paid:
             self._paid.add(pattern)
-            self.spend(
-                20 + len(pattern) // 2 + compiled.work // 2 + min(compiled.ranges, _LARGEST_CHECKED_PATTERN) // 32
-            )
+            self.spend(20 + len(pattern) // 2)
+            self._spend_time(compiled.work // 2 + min(compiled.ranges, _LARGEST_CHECKED_PATTERN) // 32)
             self.spend_on_language(compiled.strings.language)
         # The final check compiles all such patterns of a schema, however large, in one call that cannot give way.
         if is_for_keys and pattern not in self._paid_as_key:
             self._paid_as_key.add(pattern)
-            self.spend(compiled.ranges // 2)
+            self._spend_time(compiled.ranges // 2)
 
     def spend_on_language(self, language: Language) -> None:
         if language not in self._paid:
@@ -64,3 +63,12 @@ class Budget:
     def is_low(self) -> bool:
         """From here on, alternatives that would multiply become guards."""
         return self.spent - self._before > self._exact_work
+
+    @property
+    def kept(self) -> float:
+        """The work whose results the grammar holds."""
+        return self.spent - self._time_only
+
+    def _spend_time(self, work: float) -> None:
+        self._time_only += work
+        self.spend(work)

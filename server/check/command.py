@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from strictcall.grammars import Choice, SchemaError, check, warm_up
+from strictcall.grammars.schema.budget import MAX_COMPILE_WORK
 from strictcall.grammars.validation import validator_for
 from strictcall.models.call_grammar import arguments_schema
 from strictcall.models.conversation import Conversation, Tool
@@ -34,16 +35,18 @@ def main(arguments: list[str]) -> int:
         epilog="Exit status: 0 if nothing is refused, 1 if something is, 2 if the file cannot be read.",
     )
     parser.add_argument("file", metavar="FILE", help="JSON: a schema, a list of tools or a request; - for stdin")
-    subjects = read_subjects(parser.parse_args(arguments).file)
+    parser.add_argument("--max-compile-work", type=int, default=MAX_COMPILE_WORK, metavar="N", help="as the server's")
+    options = parser.parse_args(arguments)
+    subjects, max_work = read_subjects(options.file), options.max_compile_work
 
     warm_up()
     tools = defaultdict(list)
     for subject in subjects:
         if isinstance(subject, Tool):
             tools[subject.name].append(subject)
-    verdicts = [judge(subject, tools) for subject in subjects]
+    verdicts = [judge(subject, tools, max_work) for subject in subjects]
     passed = (subject for subject, verdict in zip(subjects, verdicts, strict=True) if verdict.outcome != "refused")
-    verdicts += judge_together([subject for subject in passed if isinstance(subject, Tool)])
+    verdicts += judge_together([subject for subject in passed if isinstance(subject, Tool)], max_work)
     report(verdicts)
     return int(any(verdict.outcome == "refused" for verdict in verdicts))
 
@@ -61,14 +64,14 @@ def read_subjects(file: str) -> list[Subject]:
     raise CommandError(printable(f"{file}: {problem}"))
 
 
-def judge(subject: Subject, tools_by_name: dict[str, list[Tool]]) -> Verdict:
+def judge(subject: Subject, tools_by_name: dict[str, list[Tool]], max_work: int) -> Verdict:
     if isinstance(subject, Skipped):
         return Verdict(subject.name, "skipped", "it has no JSON Schema")
     started = time.perf_counter()
     try:
         if isinstance(subject, Tool):
             callable_tools(Conversation((), tuple(tools_by_name[subject.name])))  # refuses a bad or a repeated name
-        guards = check(arguments_schema(subject) if isinstance(subject, Tool) else reply_schema(subject))
+        guards = check(arguments_schema(subject) if isinstance(subject, Tool) else reply_schema(subject), max_work)
         validator_for(subject.schema)  # the server also refuses what its final check could not read
     except (BadRequest, SchemaError) as error:
         return Verdict(subject.name, "refused", str(error), time.perf_counter() - started)
@@ -81,11 +84,11 @@ def judge(subject: Subject, tools_by_name: dict[str, list[Tool]]) -> Verdict:
     return Verdict(subject.name, "enforced", "it takes no arguments" if is_bare else "", seconds)
 
 
-def judge_together(tools: list[Tool]) -> list[Verdict]:
+def judge_together(tools: list[Tool], max_work: int) -> list[Verdict]:
     """The server also limits the work of all of a request's tools."""
     try:
         if len(tools) > 1:
-            check(Choice(tuple(map(arguments_schema, tools))))
+            check(Choice(tuple(map(arguments_schema, tools))), max_work)
     except SchemaError as error:
         return [Verdict("(all tools)", "refused", error.reason)]
     return []

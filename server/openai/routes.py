@@ -34,8 +34,10 @@ def openai_routes(gateway: Gateway, settings: Settings) -> list[Route]:
 
     def admit_text(visit: Visit, body: bytes) -> tuple[completions.CompletionRequest, list[WatchedTurn]]:
         asked = completions.read_request(body, settings)
+        longest_first = sorted(enumerate(asked.prompts), key=lambda pair: -len(pair[1]))  # so a refusal comes soon
         try:
-            return asked, [gateway.prepare_text(visit, prompt, asked.to_sampling()) for prompt in asked.prompts]
+            turns = {at: gateway.prepare_text(visit, prompt, asked.to_sampling()) for at, prompt in longest_first}
+            return asked, [turns[at] for at in sorted(turns)]
         except BadRequest as error:
             raise refusal(error, "prompt" if error.part == "messages" else error.part) from None
 

@@ -75,10 +75,10 @@ SHAPES = {
 
 @pytest.fixture
 def check(tmp_path, capsys):
-    def run(document):
+    def run(document, *flags):
         file = tmp_path / "tools.json"
         file.write_bytes(document if isinstance(document, bytes) else json.dumps(document).encode())
-        status, output = main(["check", str(file)]), capsys.readouterr()
+        status, output = main(["check", str(file), *flags]), capsys.readouterr()
         lines = re.sub(r"\d+\.\d\d ms", "TIME", output.out + output.err).splitlines()
         return status, [" ".join(line.split()) for line in lines]
 
@@ -122,6 +122,11 @@ def test_each_tool_gets_a_verdict_and_a_guard_is_no_failure(check):
             "2 enforced, 1 guarded, 1 skipped",
         ],
     )
+
+
+def test_the_work_limit_is_a_flag_as_in_the_server(check):
+    schema = {"const": list(range(2000))}
+    assert [check(schema, *flags)[0] for flags in ([], ["--max-compile-work", "2000"])] == [0, 1]
 
 
 def test_tools_that_are_too_costly_together_are_refused(check):

@@ -7,6 +7,7 @@ import pytest
 from scripted import scripted_model
 from serving import closed, serving, tool
 
+from strictcall.grammars import composition
 from strictcall.models.settings import ModelSettings
 from strictcall.server.sources import read_settings
 
@@ -152,23 +153,22 @@ def test_a_schema_that_is_only_a_reference_to_itself(server):
 
 
 def test_tools_that_are_each_within_the_budget_are_not_all_compiled(monkeypatch):
-    from strictcall.grammars import composition
-
     begun, normal_form = [], composition.NormalForm
     with serving(scripted_model("Hi", context_length=1_000_000)) as server:
         monkeypatch.setattr(composition, "NormalForm", lambda *each: begun.append(1) or normal_form(*each))
-        schemas = [closed(a={"type": "integer", "multipleOf": 3001}, **{f"k{n}": {}}) for n in range(4096)]
-        schemas = [each | {"patternProperties": {r"^x\p{L}{100}$": {}}} for each in schemas]
+        schemas = [{"title": str(n), "patternProperties": {r"^x\p{L}{150}$": {}}} for n in range(4096)]
         assert "max_compile_work" in refusal(server, "/v1/chat/completions", Asking(schemas=schemas).body(chat))
-    assert 2 <= len(begun) <= 10
+    assert 2 <= len(begun) <= 3
 
 
 def test_the_limits_on_size_are_settings():
-    settings = ModelSettings(max_prompt_bytes=1000, max_schema_bytes=200)
+    settings = ModelSettings(max_prompt_bytes=1000, max_schema_bytes=200, max_messages=3)
     with serving(scripted_model("Hi", settings=settings)) as server:
         assert server.post(messages=[{"role": "user", "content": "é" * 490}], tools=[]).is_success
         assert "bytes > 1000 (--max-prompt-bytes)" in server.refusal(**chat(Asking(["é" * 501])))["message"]
         assert "bytes > 1000" in refusal(server, "/v1/completions", json.dumps({"prompt": "é" * 501}))
+        (request := chat(Asking()))["messages"][1]["tool_calls"] *= 4
+        assert "4 > 3 (--max-messages)" in server.refusal(**request)["message"]
         error = server.refusal(tools=[tool("small", closed()), tool("large", closed(a={"title": "a" * 200}))])
         assert "'large'" in error["message"] and error["param"] == "tools[1].function.parameters"
 
