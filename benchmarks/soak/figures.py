@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from statistics import linear_regression
 from typing import Literal, NamedTuple
 
-from strictcall.benchmarks.soak.load import BUSY, CACHES, IDLE_LOAD, Rest, Run
+from strictcall.benchmarks.soak.load import BUSY, CACHE_BYTES, CACHES, IDLE_LOAD, Rest, Run
 from strictcall.benchmarks.soak.tenants import RULED
 
 FULL_LENGTH = 10_000
@@ -78,7 +78,7 @@ def _held(rests: list[Rest]) -> Iterator[Figure]:
     yield none_of("At rest: child processes", max(rest.children for rest in rests))
     threads = max(rest.threads for rest in rests) - first.threads
     yield figure("At rest: more threads than at first", threads, f"{IDLE_THREADS} at most", threads <= IDLE_THREADS)
-    fullest = max(rest.metrics[gauge] / cap for rest in rests for gauge, cap in CACHES.items())
+    fullest = max(rest.metrics[gauge] for rest in rests for gauge in CACHES) / CACHE_BYTES
     yield figure("At rest: the fullest cache", f"{fullest:.0%} of its cap", "100% at most", fullest <= 1)
 
 
@@ -88,7 +88,7 @@ def _memory(rests: list[Rest]) -> Figure:
         return Figure(name, f"it takes {FULL_LENGTH} requests to tell", target, "not run")
     earlier, later = rests[: len(rests) // 2 + 1], rests[len(rests) // 2 :]
     # Half of the grammars' cap is for what they share, which is dropped all at once when it is full.
-    if any(max(rest.metrics[gauge] for rest in earlier) < cap / 2 for gauge, cap in CACHES.items()):
+    if any(max(rest.metrics[gauge] for rest in earlier) < CACHE_BYTES / 2 for gauge in CACHES):
         return figure(name, "the caches were not full by then: give more schemas", target, False)
     slope, _ = linear_regression([rest.requests for rest in later], [rest.memory for rest in later])
     span = " to ".join(f"{rest.memory / 2**20:.0f}" for rest in (later[0], later[-1]))

@@ -19,8 +19,8 @@ from strictcall.benchmarks.soak.wire import Answer
 
 ROUNDS = 10
 SETTLING_SECONDS = 10
-# Small, so that they are full early.
-CACHES = {"strictcall_grammar_cache_bytes": 32 << 20}
+CACHE_BYTES = 32 << 20  # Small, so that they are full early.
+CACHES = ("strictcall_grammar_cache_bytes", "strictcall_prefix_cache_bytes")
 BUSY = ("strictcall_replies_waiting", "strictcall_replies_running", "strictcall_queue_taken")
 IDLE_LOAD = 0.05
 
@@ -82,9 +82,8 @@ def run_load(
 ) -> Run:
     run, settings, audit = Run(), scratch / "settings.toml", scratch / "audit.jsonl"
     settings.write_text(SETTINGS)
-    grammars = prefixes = 32 << 20
     own = ("--settings", settings, "--audit-log", audit, "--max-running", 48)
-    caches = ("--grammar-cache-bytes", grammars, "--prefix-cache-bytes", prefixes)
+    caches = ("--grammar-cache-bytes", CACHE_BYTES, "--prefix-cache-bytes", CACHE_BYTES)
     with serving(model, *own, *caches, *flags, STRICTCALL_STORE=scratch / "store") as server:
         server.http.headers["authorization"] = f"Bearer {KEYS['open']}"
         server.http.post("/v1/responses", json={"input": "Open the store.", "max_output_tokens": 1})

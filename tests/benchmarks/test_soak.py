@@ -102,7 +102,7 @@ def test_each_figure_can_be_missed(run, name, spoil):
 @pytest.mark.parametrize(("leak", "fullness", "verdict"), [(0, 1, "met"), (5000, 1, "MISSED"), (0, 0.1, "MISSED")])
 def test_memory_must_be_flat_with_full_caches(run, leak, fullness, verdict):
     rest = run.rests[-1]
-    metrics = rest.metrics | {name: cap * fullness for name, cap in load.CACHES.items()}
+    metrics = rest.metrics | dict.fromkeys(load.CACHES, load.CACHE_BYTES * fullness)
     rests = [
         replace(rest, requests=count, memory=min(count, 3000) * 100_000 + count * leak, metrics=metrics)
         for count in range(0, 10_001, 1000)
