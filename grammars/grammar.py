@@ -65,7 +65,7 @@ class Grammar:
 
     def reader(self) -> Reader:
         first = self._first_with_captures = self._first_with_captures or self.first_positions(with_captures=True)
-        return Reader(first, self.vocabulary)
+        return Reader(first, self.vocabulary, self._special_tokens)
 
     def first_positions(self, with_captures: bool = False) -> tuple[Position, ...]:
         """Built anew, with nothing cached behind them."""

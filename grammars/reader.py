@@ -28,14 +28,16 @@ class Reader:
     A schema's value is reported as JSON, whatever its encoding.
     """
 
-    def __init__(self, positions: Iterable[Position], vocabulary: Vocabulary) -> None:
+    def __init__(self, positions: Iterable[Position], vocabulary: Vocabulary, by_id: frozenset[int]) -> None:
+        """`by_id` has the tokens that the grammar can take whole, whatever they spell."""
+        self._by_id = by_id
         self._vocabulary, self._readings, self._translator = vocabulary, Readings(positions), Translator()
 
     def feed(self, token: int) -> list[Piece]:
         """Raises ValueError on a token that the grammar does not allow."""
         if not 0 <= token < self._vocabulary.width:
             raise ValueError(f"the vocabulary has no token {token}")
-        if not self._readings.feed(self._vocabulary.spellings[token], token):
+        if not self._readings.feed(self._vocabulary.spellings[token], token if token in self._by_id else None):
             raise ValueError(f"the grammar does not allow token {token} here")
         return self.finish() if token in self._vocabulary.stop_tokens else self._report(self._readings.take_agreed())
 

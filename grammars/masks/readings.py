@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from strictcall.grammars.masks.positions import Mark, Position, Special, Step, merged
-from strictcall.grammars.masks.words import Words
 
 Trail = tuple[object, ...]  # the bytes and meanings that one reading has passed and not yet reported
 
@@ -23,9 +22,8 @@ class Readings:
         before, self._readings = self._readings, {}
         for trail, listed in before.items():
             positions = merged(listed)
-            # A word that is still being read leads to no token id, and most of a call is such words.
-            if token is not None and (others := [each for each in positions if type(each[0]) is not Words]):
-                self._read(trail, others, b"", 0, token)
+            if token is not None:
+                self._read(trail, positions, b"", 0, token)
             if data:
                 self._read(trail, positions, data, 0, None)
         is_allowed = bool(self._readings)
