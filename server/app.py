@@ -86,6 +86,8 @@ def create_app(model: Model, settings: Settings, store: Store | None) -> Recepti
 async def handle_error(request: Request, error: Exception) -> Response:
     match error:
         case ApiError() | BadRequest():
+            # Its frames make a cycle that holds the request, and the collector may not come for a thousand more.
+            error.__traceback__ = error.__context__ = error.__cause__ = None
             return error_response(request, failure(error))
         case HTTPException():
             message = f"{error.detail}: {request.method} {request.url.path}. {MAIN_ROUTES[vendor_of(request)]}"

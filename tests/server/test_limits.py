@@ -1,11 +1,13 @@
 """Past a limit, every route refuses by name, and has not done the work that the limit is there to prevent."""
 
+import gc
 import json
+import weakref
 from dataclasses import dataclass, field
 
 import pytest
 from scripted import scripted_model
-from serving import closed, serving, tool
+from serving import closed, serving, tool, wait_until
 
 from strictcall.grammars import composition
 from strictcall.models.settings import ModelSettings
@@ -121,6 +123,17 @@ def test_too_much_is_refused_before_any_costly_work(server, work, asking, words)
         work["tokenised"] = 0
         assert words in refusal(server, path, asking.body(api))
         assert work["tokenised"] < 50_000 and not work["steps"]
+
+
+def test_a_refused_request_is_freed_without_the_garbage_collector(server, conversations):
+    gc.disable()
+    try:
+        for path, api in GENERATING.items():
+            refusal(server, path, Asking(["word " * 10_000]).body(api))
+            refused = weakref.ref(conversations.pop())
+            wait_until(lambda refused=refused: refused() is None, 5)
+    finally:
+        gc.enable()
 
 
 def test_a_cut_or_garbled_body_is_refused_on_every_route(server):
