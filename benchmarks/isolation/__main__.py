@@ -17,6 +17,7 @@ from http.client import HTTPConnection, HTTPException, HTTPResponse
 from pathlib import Path
 from string import ascii_lowercase
 from tempfile import TemporaryDirectory
+from threading import Event
 from time import monotonic
 
 from strictcall.benchmarks.intervals import quantile
@@ -46,7 +47,7 @@ def costliest(address: str, kind: Kind) -> tuple[int, bytes]:
 
     def is_admitted(size: int) -> bool:
         with closing(HTTPConnection(address)) as connection:
-            return send(connection, body_of(kind.tools(size), "Go on. " * 40)).status == 200
+            return send(connection, body_of(kind.tools(size), "Go on. " * 50)).status == 200
 
     low, high = 1, kind.largest
     if not kind.is_admitted or is_admitted(high):
@@ -67,14 +68,18 @@ def ordinary_times(address: str, until: float) -> list[float]:
     return times
 
 
-def costly_statuses(connection: HTTPConnection, body: bytes) -> list[int]:
+def costly_statuses(connection: HTTPConnection, body: bytes, is_writing: Event) -> list[int]:
     """One request after another, until its socket is shut."""
     statuses = []
     with suppress(OSError, HTTPException):
         while True:
             response = send(connection, body)
             statuses.append(response.status)
-            response.read()
+            for line in response:
+                if any(word in line for word in (b'"tool_calls"', b'"error"', b"[DONE]")):
+                    is_writing.set()
+            response.read()  # which frees the connection
+    is_writing.set()
     return statuses
 
 
@@ -82,8 +87,10 @@ def times_beside(address: str, costly: bytes | None, clients: int, seconds: floa
     with closing(HTTPConnection(address)) as connection, ThreadPoolExecutor(clients + 1) as pool:
         connection.connect()
         connection.auto_open, line = False, connection.sock
-        statuses = pool.submit(costly_statuses, connection, costly) if costly else None
+        statuses = pool.submit(costly_statuses, connection, costly, is_writing := Event()) if costly else None
         try:
+            if costly:  # Beside the others, a long prompt would take all the time, and its steps would never come.
+                is_writing.wait()
             each = list(pool.map(ordinary_times, [address] * clients, [monotonic() + seconds] * clients))
         finally:
             line.shutdown(socket.SHUT_RDWR)
