@@ -21,26 +21,29 @@ _rests: WeakKeyDictionary[object, float] = WeakKeyDictionary()  # when each ends
 _rests_lock = threading.Lock()
 
 
-def begin_rest(worker: object, worked: float) -> float:
-    """The moment, by `time.monotonic`, until which a worker must rest after this many seconds of costly work."""
+def begin_rest(worker: object, worked: float, began: float | None = None) -> float:
+    """The moment, by `time.monotonic`, until which a worker must rest after this many seconds of costly work.
+
+    If it has waited for the CPU since it `began`, that counts as rest.
+    """
     now = monotonic()
     with _rests_lock:
         sharers = 1 + sum(end > now for other, end in _rests.items() if other is not worker)
-        end = _rests[worker] = now + worked * (sharers / SHARE - 1)
+        end = _rests[worker] = (now - worked if began is None else began) + worked * sharers / SHARE
     return end
 
 
 class _Work:
     def __init__(self, others_wait: Callable[[], object], free_seconds: float) -> None:
         self.others_wait, self.next_slice = others_wait, max(free_seconds, SLICE_SECONDS)
-        self.paid_until = thread_time()
+        self.paid_until, self.began = thread_time(), monotonic()
 
     def give_way(self) -> None:
         if (worked := thread_time() - self.paid_until) >= self.next_slice:
             _ordinary.discard(self)
             if self.others_wait():
-                sleep(max(0, begin_rest(self, worked) - monotonic()))
-            self.paid_until, self.next_slice = thread_time(), SLICE_SECONDS
+                sleep(max(0, begin_rest(self, worked, self.began) - monotonic()))
+            self.paid_until, self.began, self.next_slice = thread_time(), monotonic(), SLICE_SECONDS
 
 
 _current: ContextVar[_Work | None] = ContextVar("work", default=None)

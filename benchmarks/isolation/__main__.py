@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from http.client import HTTPConnection, HTTPException, HTTPResponse
 from pathlib import Path
-from string import ascii_lowercase
+from string import ascii_lowercase, digits
 from tempfile import TemporaryDirectory
 from threading import Event
 from time import monotonic
@@ -37,7 +37,7 @@ def body_of(schemas: list[Schema], question: str) -> bytes:
 
 
 def send(connection: HTTPConnection, body: bytes) -> HTTPResponse:
-    news = "".join(random.choices(ascii_lowercase, k=len(NEWS))).encode()
+    news = "".join(map(random.choice, (ascii_lowercase, digits) * 2)).encode()  # always as many tokens
     connection.request("POST", "/v1/chat/completions", body.replace(NEWS.encode(), news))
     return connection.getresponse()
 

@@ -64,7 +64,7 @@ def references(size: int) -> list[Schema]:
 
 
 def enum(size: int) -> list[Schema]:
-    return members([list_of(one_of(NEWS, *words(size))) | {"uniqueItems": True, "minItems": 20}])
+    return members([list_of(one_of(NEWS, *words(size))) | {"uniqueItems": True, "minItems": min(size, 20)}])
 
 
 def tools(size: int) -> list[Schema]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
+from weakref import proxy
 
 if TYPE_CHECKING:
     from strictcall.grammars.languages.lark import LarkGrammar
@@ -37,7 +38,7 @@ class Judge:
     def opposite(self) -> Judge:
         if self._opposite is None:
             self._opposite = Judge(not self.perhaps)
-            self._opposite._opposite = self
+            self._opposite._opposite = proxy(self)  # A cycle for each verdict would keep the collector busy.
         return self._opposite
 
     def __call__(self, formula: Formula, value: Any) -> bool:
