@@ -356,7 +356,7 @@ def test_an_unknown_format_refuses_tools_and_serves_the_rest(templates):
 )
 def test_what_a_faulty_grammar_lets_through_fails_the_request(monkeypatch, caplog, script, conversation):
     of = turn_grammar.Schema.of
-    monkeypatch.setattr(turn_grammar.Schema, "of", lambda _, options, label: of({"type": "object"}, options, label))
+    monkeypatch.setattr(turn_grammar.Schema, "of", lambda _, *rest: of({"type": "object"}, *rest))
     model = scripted_model(script)
     with pytest.raises(GenerationError, match="final check"):
         answer(model, conversation)
