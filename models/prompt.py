@@ -21,7 +21,7 @@ from strictcall.models.errors import BadRequest, BadSchema, LoadError
 from strictcall.models.exchanges import paragraphs
 from strictcall.models.families import FAMILIES, Thinking, find_family
 from strictcall.models.history import HistoryWriter
-from strictcall.models.prompt_tokens import PromptEncoder
+from strictcall.models.prompt_tokens import CACHE_BYTES, PromptEncoder
 from strictcall.models.template import Chat, Template, TemplateError
 from strictcall.models.tool_listing import ToolListing
 
@@ -39,10 +39,12 @@ class Prompt:
 
 
 class Prompter:
-    def __init__(self, tokenizer: Any, model_name: str, family: str | None = None) -> None:
-        """`family` is a row's name or file. None detects it."""
+    def __init__(
+        self, tokenizer: Any, model_name: str, family: str | None = None, cache_bytes: int = CACHE_BYTES
+    ) -> None:
+        """`family` is a row's name or file, and None detects it. `cache_bytes` is for the tokens of earlier prompts."""
         self.controls = Controls(tokenizer.backend_tokenizer)
-        self.encoder = PromptEncoder(self.controls)
+        self.encoder = PromptEncoder(self.controls, cache_bytes)
         known_tools = LRUCache[bytes, tuple[Any, int]](KNOWN_TOOLS_BYTES, itemgetter(1))
         self._quote_known = cached(known_tools, lambda text, _: text, Lock())(self._quote_and_weigh)
         self._opening = tuple(token for token in tokenizer.encode("")[:1] if token == tokenizer.bos_token_id)

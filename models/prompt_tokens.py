@@ -19,9 +19,9 @@ _MAY_SHRINK = re.compile(r"\\u....|\s\s+")  # A past call is written anew, witho
 
 
 class PromptEncoder:
-    def __init__(self, controls: Controls) -> None:
+    def __init__(self, controls: Controls, cache_bytes: int = CACHE_BYTES) -> None:
         self._controls = controls
-        self._encode_part = cached(LRUCache(CACHE_BYTES, _size), lock=Lock())(self._encode_new_part)
+        self._encode_part = cached(LRUCache(cache_bytes, _size), lock=Lock())(self._encode_new_part)
 
     def encode(self, text: str, limit: int, salt: str) -> tuple[int, ...]:
         self.refuse_huge(text, limit)

@@ -16,6 +16,7 @@ from strictcall.models.model import Model
 from strictcall.server.app import create_app
 from strictcall.server.connections import Server, check_certificate, listen
 from strictcall.server.errors import CommandError
+from strictcall.server.heap import share_one_heap
 from strictcall.server.records.audit import AuditLog
 from strictcall.server.records.log import start_logging
 from strictcall.server.settings import Settings
@@ -35,6 +36,7 @@ def main(arguments: list[str]) -> int:
         with load_errors():
             run_headless(settings.model, settings.for_model(), say)
 
+    share_one_heap()
     # By default this signal ends the process at once, which would leave vLLM's processes behind.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     # The files and the port come first, as a model can take minutes to load. Early clients wait in the backlog.

@@ -14,6 +14,7 @@ from strictcall.models.embedded.layers import has_bfloat16
 from strictcall.models.engine import Engine
 from strictcall.models.errors import LoadError, explained
 from strictcall.models.prompt import Prompter
+from strictcall.models.prompt_tokens import CACHE_BYTES
 from strictcall.models.settings import ModelSettings
 from strictcall.models.tokenizer import load_tokenizer, new_compiler
 
@@ -28,7 +29,7 @@ def load(source: str, settings: ModelSettings, progress: Callable[[str], None]) 
         raise LoadError(f"unknown dtype {settings.dtype!r}; choose one of: {', '.join(DTYPES)}")
     progress(f"Loading the tokenizer of {source}")
     tokenizer = load_tokenizer(source)
-    prompter = Prompter(tokenizer, source, settings.family)
+    prompter = Prompter(tokenizer, source, settings.family, min(CACHE_BYTES, settings.prefix_cache_bytes))
 
     progress(f"Loading the weights on {device}")
     with explained(f"cannot load the weights of {source}"):
