@@ -70,13 +70,18 @@ def paced(
         work.give_way()
 
 
+def count_work(seconds: float) -> None:
+    """Adds what this thread's own clock has missed, as another thread did it."""
+    if work := _current.get():
+        work.paid_until -= seconds
+
+
 @contextmanager
 def unpaced() -> Iterator[None]:
     """Work within `paced` that leaves the interpreter to others, and so owes them no rest."""
     started = thread_time()
     yield
-    if work := _current.get():
-        work.paid_until += thread_time() - started
+    count_work(started - thread_time())
 
 
 def other_replies_wait() -> bool:

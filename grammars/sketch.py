@@ -19,6 +19,7 @@ from strictcall.grammars.masks.positions import (
 )
 from strictcall.grammars.masks.stand_ins import around_stand_in
 from strictcall.grammars.masks.words import Words
+from strictcall.grammars.pace import give_way
 from strictcall.grammars.vocabulary import Vocabulary
 
 _MOST_WORDS = 1024
@@ -39,6 +40,7 @@ class Sketch:
 
     def after(self, piece: bytes | int) -> Sketch | None:
         """None if the grammar does not allow it."""
+        give_way()
         here = self.positions
         after = after_special(here, piece) if isinstance(piece, int) else Step(here, piece).positions
         return Sketch(merged(after)) if after else None
@@ -86,6 +88,7 @@ def _ways(positions: Iterable[Position]) -> Iterator[Way]:
 
 def _way_out(node: State | Counted) -> Iterator[Way]:
     """The byte that is nearest to the lexeme's end, if just one is."""
+    give_way()
     state = node.state if isinstance(node, Counted) else node
     needs = {byte: (not after.final, after.need(0)) for byte in _PRINTABLE if (after := state.step(byte))}
     least = min(needs.values(), default=None)

@@ -39,12 +39,13 @@ class PromptEncoder:
         for start in range(0, len(text), PIECE):
             piece = text[start : start + PIECE]
             count += len(self._controls.encode(piece if is_rendered else _MAY_SHRINK.sub("", piece)))
-            if count > limit + limit // 4 + 64:  # A cut adds a few tokens.
+            if count > limit + limit // 4 + 64:  # A cut adds tokens, and a template may save some.
                 raise PromptTooLong(count * len(text) // (start + len(piece)), limit)
             give_way()
 
     def estimate(self, text: str) -> int:
-        return len(self._controls.encode(text[: 8 * PIECE])) * len(text) // len(text[: 8 * PIECE])
+        sample = text[: 8 * PIECE]
+        return len(self._controls.encode(sample)) * len(text) // len(sample)
 
     def _encode_new_part(self, part: str, salt: str) -> tuple[str, array]:
         """The salt only keys the cache, so that timing tells no one what others have sent."""

@@ -6,6 +6,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from os.path import commonprefix
 from threading import Lock, stack_size
+from time import thread_time
 from types import SimpleNamespace
 from typing import TypeVar
 
@@ -13,6 +14,7 @@ from cachetools import LRUCache, cached
 from llguidance import LLMatcher, LLTokenizer, TokenizerWrapper
 
 from strictcall.grammars.errors import Unenforceable
+from strictcall.grammars.pace import count_work
 
 KEYWORD = "x-lark"
 MAX_LENGTH = 100_000  # characters
@@ -78,10 +80,12 @@ def _compiled(definition: str, tokenizer: LLTokenizer) -> LLMatcher:
     with ThreadPoolExecutor(1) as pool, _STACK_SIZE_LOCK:
         usual = stack_size(_STACK_BYTES)
         try:
-            matcher = pool.submit(LLMatcher, tokenizer, definition, log_level=0)
+            compiling = pool.submit(lambda: (LLMatcher(tokenizer, definition, log_level=0), thread_time()))
         finally:
             stack_size(usual)
-    return matcher.result()
+    matcher, seconds = compiling.result()
+    count_work(seconds)
+    return matcher
 
 
 @cached(LRUCache(64), lock=Lock())

@@ -12,6 +12,7 @@ from typing import Any, Protocol
 
 from strictcall.grammars.masks.subtrie import Shared, Subtrie, TokenSet
 from strictcall.grammars.masks.trie import Trie
+from strictcall.grammars.pace import give_way
 
 Position = tuple["Node", "Then"]
 Recorded = dict[Hashable, Any] | None  # what each recorder has already found, as several may hold the same one
@@ -243,6 +244,7 @@ def _single_bytes() -> Shared:
 
 def next_bytes(positions: Iterable[Position]) -> frozenset[int]:
     """Every byte that may come next, and perhaps some that a guard will refuse."""
+    give_way()
     shared = _single_bytes()
     if shared.size > 8 << 20:
         shared.clear()

@@ -12,7 +12,7 @@ from strictcall.models.embedded.costs import PassCost
 from strictcall.models.embedded.network import Feed, Network
 from strictcall.models.embedded.sampler import fetch, read_pick
 from strictcall.models.embedded.sequence import Sequence
-from strictcall.models.embedded.shares import Shares
+from strictcall.models.embedded.shares import SLOW_CHUNK, Shares
 from strictcall.models.errors import EngineFault, GenerationError
 from strictcall.models.settings import ModelSettings
 
@@ -66,6 +66,8 @@ class Scheduler:
                 # A state that cannot go back is of use to the same prompt only if it is kept one token early.
                 stops_early = count > 1 and self._network.can_resume and not self._network.is_flat
                 count = min(count - stops_early, budget if self._network.is_flat else self._chunk)
+                if self._network.can_resume and self._shares.reads_slowly(sequence):
+                    count = min(count, SLOW_CHUNK)
                 budget -= count
             if count and not sequence.next_feed:
                 self._step_grammar(sequence, partial(sequence.plan_feed, count, least_chance))
@@ -86,9 +88,9 @@ class Scheduler:
                 for each in batch:  # Find whose fault it is.
                     self._run([each])
             return
-        self._shares.count_pass({sequence: len(feed.tokens) for sequence, feed in batch}, monotonic() - started)
         for sequence, feed in batch:
             self._accept(sequence, feed, [next(numbers) for _ in sequence.draft.choices])
+        self._shares.count_pass([sequence for sequence, _ in batch], monotonic() - started)
 
     def _accept(self, sequence: Sequence, feed: Feed, drawn: list[list[float]]) -> None:
         was_reading = not sequence.written

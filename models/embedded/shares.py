@@ -11,6 +11,7 @@ from strictcall.grammars.pace import SLICE_SECONDS, begin_rest, other_replies_wa
 from strictcall.models.embedded.sequence import Sequence
 
 LONG_PROMPT = 768  # tokens that the prefix cache does not hold
+SLOW_CHUNK = 64  # tokens of such a prompt in one pass
 PATIENCE = 1 / 8  # of a pass, for a step through one request's grammar
 
 
@@ -42,14 +43,17 @@ class Shares:
             wait(self._steps.values(), SLICE_SECONDS)
         return [each for each in ready if self._rests.get(each, 0) <= now] or ready
 
-    def count_pass(self, tokens: dict[Sequence, int], seconds: float) -> None:
-        """A prompt that is far longer than most of the others rests for its part of the pass."""
+    def reads_slowly(self, sequence: Sequence) -> bool:
+        """Whether it is reading a prompt that is far longer than most of the others."""
+        if sequence.written or sequence.uncached <= LONG_PROMPT:
+            return False
+        others = [each.uncached for each in self._running if each is not sequence]
+        return bool(others) and sequence.uncached > 2 * median_low(others)
+
+    def count_pass(self, sequences: list[Sequence], seconds: float) -> None:
         self._pass_seconds = seconds
-        for sequence, count in tokens.items():
-            if sequence.uncached > LONG_PROMPT and not sequence.written:
-                others = [each.uncached for each in self._running if each is not sequence]
-                if others and sequence.uncached > 2 * median_low(others):
-                    self._rests[sequence] = begin_rest(sequence, seconds * count / sum(tokens.values()))
+        for sequence in (slow := list(filter(self.reads_slowly, sequences))):
+            self._rests[sequence] = begin_rest(sequence, seconds / len(slow))
 
     def forget(self, sequence: Sequence) -> None:
         self._steps.pop(sequence, None)
