@@ -138,7 +138,7 @@ def _history(arguments, marker, rng):
 
 
 def _check_turn(model, conversation, rng):
-    model.engine.generate = _walker(model, conversation, rng)
+    model.engine.generate = _walker(model, conversation, rng, in_markup := [])
     options = {"stop": tuple(rng.sample(["a", "<", "é", "\n\n"], rng.choice((0, 0, 0, 2)))), "top_logprobs": 0}
 
     def reply_within(limit):
@@ -161,15 +161,19 @@ def _check_turn(model, conversation, rng):
             assert validator_for(reply.schema).is_valid(json.loads(whole.content)), whole
 
     length = whole.finish.usage.completion_tokens
-    for limit in {length - 1, *rng.choices(range(length), k=3)} - {0}:
+    in_markup = [limit for limit in in_markup if limit < length] or [0]
+    for limit in {length - 1, rng.randrange(length), *rng.choices(in_markup, k=3), *in_markup[-2:]} - {0}:
         cut = reply_within(limit)
         assert cut.calls == whole.calls[: len(cut.calls)], (limit, cut, whole)
         assert cut.reason == "length" or cut.finish.stop_text or cut == whole, (limit, cut, whole)
     return len(whole.calls)
 
 
-def _walker(model, conversation, rng):
-    """An engine that mixes random tokens with the family's own markup, which chance would not spell."""
+def _walker(model, conversation, rng, in_markup):
+    """An engine that mixes random tokens with the family's own markup, which chance would not spell.
+
+    It adds to `in_markup` a place near the start of each piece, where a cut leaves the most in doubt.
+    """
     row, thinking = model.family, model._prompter.thinking
     calls = [PastCall(tool.name, {}) for tool in conversation.tools]
     markup = [*row.open, *row.call, *row.close, row.separator, *row.markers, *row.stop, row.before_answer, " ", "\n"]
@@ -184,7 +188,9 @@ def _walker(model, conversation, rng):
         matcher, tokens = model.compiler.compile(grammar).matcher(), []
         while len(tokens) < 300 and {None, *vocabulary.stop_tokens}.isdisjoint(tokens[-1:]):
             if rng.random() < 0.5:
-                tokens += takewhile(matcher.advance, model._prompter.controls.encode(rng.choice(markup)))
+                piece = list(takewhile(matcher.advance, model._prompter.controls.encode(rng.choice(markup))))
+                in_markup.extend([len(tokens) + rng.randint(1, min(len(piece), 8))] if piece else [])
+                tokens += piece
             else:
                 tokens += walked(matcher, rng, vocabulary, rng.choice((1, 3, 10, 40)))
         return tokens
