@@ -94,14 +94,14 @@ def blended(path, generated, rng):
     return body
 
 
-def _closed(**members):
+def _having(**members):
     return {"type": "object", "properties": members, "required": list(members)}
 
 
 _WORDS, _OR_NULL = {"type": "string", "minLength": 1}, {"type": ["string", "null"]}
-_OPENAI = _closed(error=_closed(message=_WORDS, type=_WORDS, param=_OR_NULL, code=_OR_NULL))
-_ANTHROPIC = _closed(type={"const": "error"}, error=_closed(type=_WORDS, message=_WORDS))
-_GOOGLE = _closed(error=_closed(code={"type": "integer"}, message=_WORDS, status={"pattern": "^[A-Z_]+$"}))
+_OPENAI = _having(error=_having(message=_WORDS, type=_WORDS, param=_OR_NULL, code=_OR_NULL))
+_ANTHROPIC = _having(type={"const": "error"}, error=_having(type=_WORDS, message=_WORDS))
+_GOOGLE = _having(error=_having(code={"type": "integer"}, message=_WORDS, status={"pattern": "^[A-Z_]+$"}))
 
 DEAD_END = "the schema lets it finish in no way"
 _LATE_FAILURE = re.compile(r'"(type|code|status)":"(server_error|api_error|INTERNAL)"')

@@ -23,6 +23,8 @@ def before_call(context, case, kwargs):
         elif isinstance(case.body, dict):
             references = [{"id": item["id"]} for item in response["output"]]
             case.body |= rng.choice(({"previous_response_id": response["id"]}, {"input": references}))
+    if isinstance(case.body, dict):  # As bytes, since schemathesis itself cannot bear half a surrogate pair.
+        case.body = json.dumps(case.body, default=str).encode()
 
 
 @schemathesis.hook
