@@ -21,7 +21,7 @@ VLLM_VENV := .venv-vllm
 VLLM_INSTALL := $(VLLM_VENV)/bin/python -m pip install --disable-pip-version-check --quiet --no-compile --no-warn-conflicts
 # Its gigabytes of Python are compiled only as they are imported, so that must be kept for the next process.
 VLLM_PYTEST := PYTHONDONTWRITEBYTECODE= $(VLLM_VENV)/bin/pytest --engine vllm
-VLLM_SHORT_TESTS := tests/models/test_engines.py tests/on_vllm/test_faults.py tests/on_vllm/test_flags.py
+VLLM_SHORT_TESTS := tests/models/test_engines.py $(addprefix tests/on_vllm/,test_faults.py test_flags.py test_operating.py)
 # Those that start a vLLM of their own come first, before the shared ones take up memory.
 VLLM_TESTS := tests/on_vllm/test_modes.py tests/on_vllm/test_process.py $(VLLM_SHORT_TESTS)
 VLLM_TESTS += tests/models/test_real_models.py tests/server/test_real_model.py
