@@ -6,6 +6,7 @@ import socket
 import ssl
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import cast
 
 import uvicorn
@@ -71,6 +72,13 @@ class Connection(H11Protocol):
             self.transport.write(f"{BAD_REQUEST}{head}\r\n{body}".encode())
         self.transport.close()
 
+    def expect_no_goodbye(self) -> None:
+        """TLS waits 30 s for one, and an idle client sends none. Unlike an abort, this loses nothing unsent."""
+        is_done = self.transport.is_closing() and not self.transport.get_write_buffer_size()
+        if is_done and self.scheme == "https" and (raw := self.transport.get_extra_info("socket")):
+            with suppress(OSError), raw.dup() as copy:  # The loop's own has no `shutdown`, and may have closed.
+                copy.shutdown(socket.SHUT_RD)
+
     def drop_if_stalled(self, stall_seconds: float) -> None:
         """uvicorn itself waits for ever for a request's head, and for a client to read."""
         is_idle = self.cycle is None or self.cycle.response_complete
@@ -107,4 +115,12 @@ class Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """uvicorn stops listening and waits. At its own deadline it would just hang up."""
         asyncio.get_running_loop().call_later(self._settings.shutdown_seconds, self._stop_requests)
+        hurrying = asyncio.create_task(self._hurry_goodbyes())
         await super().shutdown(sockets)
+        hurrying.cancel()
+
+    async def _hurry_goodbyes(self) -> None:
+        while True:
+            for connection in list(self.server_state.connections):
+                cast(Connection, connection).expect_no_goodbye()
+            await asyncio.sleep(1 / TICKS_A_SECOND)
