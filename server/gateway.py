@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from strictcall.models.conversation import Conversation, Sampling
 from strictcall.models.model import Model
-from strictcall.server.policy.ruling import apply, check_raw
+from strictcall.server.policy.ruling import Ruling, apply, check_raw
 from strictcall.server.records.recorder import Recorder
 from strictcall.server.visit import Visit
 from strictcall.server.watched_turn import WatchedTurn
@@ -23,7 +23,7 @@ class Gateway:
         return self._model.name
 
     def prepare(self, visit: Visit, conversation: Conversation, sampling: Sampling) -> WatchedTurn:
-        ruling = apply(visit.caller.policy, conversation)
+        ruling = self._rule_on(visit, conversation)
         turn = self._model.prepare(ruling.conversation, sampling, visit.caller.name)
         return WatchedTurn(turn, visit, self._recorder, conversation.tools, ruling.rules_of)
 
@@ -32,4 +32,7 @@ class Gateway:
         return WatchedTurn(self._model.prepare_text(prompt, sampling, visit.caller.name), visit, self._recorder)
 
     def count_tokens(self, visit: Visit, conversation: Conversation) -> int:
-        return self._model.count_tokens(apply(visit.caller.policy, conversation).conversation, visit.caller.name)
+        return self._model.count_tokens(self._rule_on(visit, conversation).conversation, visit.caller.name)
+
+    def _rule_on(self, visit: Visit, conversation: Conversation) -> Ruling:
+        return apply(visit.caller.policy, conversation, self._model.settings.max_compile_work)

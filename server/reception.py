@@ -43,7 +43,7 @@ class Reception:
         finally:
             timer.cancel()
             self._visits.remove(visit)
-            visit.hold(0)
+            visit.at_end.close()
             self._record(visit, scope)
 
     def stop_all(self) -> None:
@@ -56,7 +56,7 @@ class Reception:
         visit.stop(too_many(message, "server_busy") if is_waiting else ApiError(message, code="limit_exceeded"))
 
     def _while_sending(self, receive: Receive, visit: Visit) -> Receive:
-        """Gives up on a body that stalls, or that trickles until the request's time is up."""
+        """Gives up on a body that stalls, or that is still coming when the request is stopped."""
         seconds, has_more = self._limits.max_stall_seconds, True
 
         async def receive_in_time() -> Message:
@@ -64,13 +64,11 @@ class Reception:
             if not has_more:
                 return await receive()
             try:
-                async with asyncio.timeout(seconds):
+                async with asyncio.timeout(seconds), visit.unless_stopped():
                     message = await receive()
             except TimeoutError:
                 reason = f"The body is cut short: no more of it came for {seconds:g} s (--max-stall-seconds)."
                 raise ApiError(reason, code="limit_exceeded", headers={"connection": "close"}) from None
-            if visit.error:
-                raise visit.error
             has_more = message.get("more_body", False)
             return message
 
@@ -89,7 +87,7 @@ class Admission:
             visit = visit_of(request := HTTPConnection(scope))
             try:
                 visit.caller = self._callers.identify(request)
-                visit.key_name = visit.caller.name
+                visit.key_name = "" if scope["path"] == "/health" else visit.caller.name
                 if scope["method"] == "POST":
                     visit.caller.tokens.check()
                 if scope["path"] not in UNCOUNTED_PATHS:

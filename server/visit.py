@@ -1,7 +1,9 @@
 """One request, from its arrival to the end of its reply: who sent it, what it holds, and what it has done."""
 
+import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, asynccontextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
@@ -47,7 +49,10 @@ class Visit:
     status: int = 499  # the client left before a reply
     error: ApiError | None = None
     on_stop: Callable[[], None] | None = None
-    """Set while its replies are being written."""
+    """Set while it waits for something, such as its replies."""
+
+    at_end: ExitStack = field(default_factory=ExitStack)
+    """Gives back what it holds, however it ends."""
 
     is_streamed: bool = True
     sampling: Sampling | None = None
@@ -72,6 +77,7 @@ class Visit:
         self._pools = (self.caller.places, queue)
         self.caller.requests.check()
         self.hold(1)
+        self.at_end.callback(self.hold, 0)
         self.caller.requests.spend(1)
 
     def hold(self, places: int) -> None:
@@ -83,10 +89,25 @@ class Visit:
         self._held = places
 
     def stop(self, error: ApiError) -> None:
-        """Ends its replies with this error, now or as soon as they begin."""
-        self.error = error
-        if self.on_stop:
-            self.on_stop()
+        """Ends it with this error, now or when it next waits. The first error stands."""
+        if self.error is None:
+            self.error = error
+            if self.on_stop:
+                self.on_stop()
+
+    @asynccontextmanager
+    async def unless_stopped(self) -> AsyncIterator[None]:
+        """For a wait before its replies begin, which `stop` then cuts short."""
+        if self.error:
+            raise self.error
+        try:
+            async with asyncio.timeout(None) as patience:
+                self.on_stop = lambda: patience.reschedule(0)
+                yield
+        except TimeoutError as timeout:
+            raise self.error or timeout from None
+        finally:
+            self.on_stop = None
 
 
 def visit_of(request: HTTPConnection) -> Visit:

@@ -47,9 +47,9 @@ class Connection:
         _holders[holder] = target
         holder.add_done_callback(_holders.pop)
 
-    def close_after(self, seconds: float) -> None:
-        """Replaces any earlier time. Nothing waits for the server's goodbye."""
-        self._scope.deadline = anyio.current_time() + seconds
+    def close(self) -> None:
+        """Nothing waits for the server's goodbye."""
+        self._scope.cancel()
 
     async def list_tools(self) -> list[McpTool]:
         tools: list[mcp_types.Tool] = []

@@ -1,9 +1,8 @@
 """The loop: the model takes a turn, its calls to MCP tools run, and it takes another, within the operator's limits."""
 
-import math
 import time
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, closing
 from dataclasses import astuple, replace
 
 from starlette.concurrency import run_in_threadpool
@@ -19,8 +18,6 @@ from strictcall.server.mcp.toolbox import Toolbox
 from strictcall.server.settings import Settings
 from strictcall.server.visit import Visit
 from strictcall.server.watched_turn import WatchedTurn
-
-UNCLAIMED_SECONDS = 60  # A client can leave before its stream starts, and then nothing would close the connections.
 
 
 class Loop:
@@ -40,18 +37,12 @@ class Loop:
 
         A fault of an MCP server or its tools is an `ApiError`. Any other is the usual `BadRequest`.
         """
-        toolbox = Toolbox(request.servers, settings, visit.caller.policy)
-        try:
-            await toolbox.list_tools()
-            loop = cls(gateway, settings, visit, toolbox.added_to(conversation), sampling, request, toolbox)
-            with toolbox.blaming_servers(len(conversation.tools)):
-                loop._first_turn = await loop._prepare()
-            if request.approved:
-                await run_in_threadpool(toolbox.check_approved, request.approved, loop._conversation)
-        except BaseException:
-            toolbox.close_after(0)
-            raise
-        toolbox.close_after(UNCLAIMED_SECONDS)
+        toolbox = await Toolbox.open(request.servers, settings, visit)
+        loop = cls(gateway, settings, visit, toolbox.added_to(conversation), sampling, request, toolbox)
+        with toolbox.blaming_servers(len(conversation.tools)):
+            loop._first_turn = await loop._prepare()
+        if request.approved:
+            await run_in_threadpool(toolbox.check_approved, request.approved, loop._conversation)
         return loop
 
     def __init__(
@@ -76,13 +67,10 @@ class Loop:
 
     async def stream(self) -> AsyncGenerator[LoopEvent, None]:
         """Ends with a `Finish` that sums all turns' usage. It can be read only once."""
-        self._toolbox.close_after(math.inf)
-        try:
+        with closing(self._toolbox):  # Now, and not when a slow reader has read it all.
             async with aclosing(self._events()) as events:
                 async for event in events:
                     yield event
-        finally:
-            self._toolbox.close_after(0)
 
     async def _events(self) -> AsyncGenerator[LoopEvent, None]:
         for listing in self._toolbox.shown_listings():

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Self
 
 from strictcall.models.conversation import Conversation, Tool
 from strictcall.models.errors import BadRequest
@@ -18,6 +19,7 @@ from strictcall.server.policy.rules import Policy
 from strictcall.server.policy.ruling import check_calls
 from strictcall.server.replies import cancel
 from strictcall.server.settings import Settings
+from strictcall.server.visit import Visit
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +31,15 @@ class Offer:
 
 
 class Toolbox:
+    @classmethod
+    async def open(cls, servers: tuple[McpServer, ...], settings: Settings, visit: Visit) -> Self:
+        """With its tools listed. It closes with the request, if not before."""
+        toolbox = cls(servers, settings, visit.caller.policy)
+        visit.at_end.callback(toolbox.close)
+        async with visit.unless_stopped():
+            await toolbox._list_tools()
+        return toolbox
+
     def __init__(self, servers: tuple[McpServer, ...], settings: Settings, policy: Policy) -> None:
         """Connects, but only once every server is known to be allowed."""
         check_limit(len(servers), settings, "mcp_max_servers", "tools")
@@ -43,7 +54,7 @@ class Toolbox:
         self.offers: dict[str, Offer] = {}
         """By their names for the model."""
 
-    async def list_tools(self) -> None:
+    async def _list_tools(self) -> None:
         tasks = [asyncio.create_task(self._list(server)) for server in self._servers]
         try:
             self.listings = await asyncio.gather(*tasks)
@@ -101,7 +112,7 @@ class Toolbox:
         """They have been through the client's hands, and the tools or the policy may have changed since."""
         for call in calls:
             self._check_valid(call)
-        check_calls(self._policy, conversation, [call.in_history() for call in calls])
+        check_calls(self._policy, conversation, [call.in_history() for call in calls], self._settings.max_compile_work)
 
     def _check_valid(self, call: McpCall) -> None:
         offer = self.offers.get(name_for_model(call.server, call.name))
@@ -116,6 +127,6 @@ class Toolbox:
     async def run(self, call: McpCall) -> Result:
         return await self._connections[call.server].call(call.name, call.arguments)
 
-    def close_after(self, seconds: float) -> None:
+    def close(self) -> None:
         for connection in self._connections.values():
-            connection.close_after(seconds)
+            connection.close()

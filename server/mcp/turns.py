@@ -26,10 +26,6 @@ class Turns:
         return await run_in_threadpool(self._gateway.prepare, visit, conversation, sampling)
 
     async def count_tokens(self, visit: Visit, conversation: Conversation, mcp: McpRequest) -> int:
-        toolbox = Toolbox(mcp.servers, self._settings, visit.caller.policy)
-        try:
-            await toolbox.list_tools()
-        finally:
-            toolbox.close_after(0)
+        toolbox = await Toolbox.open(mcp.servers, self._settings, visit)
         with toolbox.blaming_servers(len(conversation.tools)):
             return await run_in_threadpool(self._gateway.count_tokens, visit, toolbox.added_to(conversation))

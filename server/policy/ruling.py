@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from strictcall.grammars.pace import paced
-from strictcall.grammars.schema.budget import Budget
+from strictcall.grammars.schema.budget import MAX_COMPILE_WORK, Budget
 from strictcall.models.checks import satisfies
 from strictcall.models.conversation import Call, Conversation, Message, Tool
 from strictcall.models.exchanges import paragraphs
@@ -71,7 +71,7 @@ class _Terms:
 
 
 @paced()
-def apply(policy: Policy, conversation: Conversation) -> Ruling:
+def apply(policy: Policy, conversation: Conversation, max_work: int = MAX_COMPILE_WORK) -> Ruling:
     """Raises `Forbidden` if a call is required and none is left. It may compile, and so block."""
     if not policy.has_rules or not (wanted := callable_tools(conversation)):
         return Ruling(conversation)
@@ -81,7 +81,7 @@ def apply(policy: Policy, conversation: Conversation) -> Ruling:
             raise Forbidden(rule, None)
         return Ruling(replace(conversation, tool_choice=replace(choice, mode="none")))
 
-    offered, barred = _judge(policy, conversation.messages, wanted, choice.parallel)
+    offered, barred = _judge(policy, conversation.messages, wanted, choice.parallel, Budget(max_work))
     if not offered and choice.mode == "required":
         raise Forbidden(barred[wanted[0].name], wanted[0].name)
     shaping = {name: terms.rules for name, terms in offered.items() if terms.arguments or terms.alone_by}
@@ -91,11 +91,11 @@ def apply(policy: Policy, conversation: Conversation) -> Ruling:
 
 
 @paced()
-def check_calls(policy: Policy, conversation: Conversation, calls: Sequence[Call]) -> None:
+def check_calls(policy: Policy, conversation: Conversation, calls: Sequence[Call], max_work: int) -> None:
     """For calls that no grammar has held, as a client sends them to be run. Each must be valid for its tool."""
     names = {call.name for call in calls}
     tools = [tool for tool in conversation.tools if tool.name in names]
-    offered, barred = _judge(policy, conversation.messages, tools, parallel=len(calls) > 1)
+    offered, barred = _judge(policy, conversation.messages, tools, len(calls) > 1, Budget(max_work))
     for call in calls:
         if call.name in barred:
             raise Forbidden(barred[call.name], call.name)
@@ -113,10 +113,10 @@ def check_raw(policy: Policy) -> None:
 
 
 def _judge(
-    policy: Policy, messages: Sequence[Message], tools: list[Tool], parallel: bool
+    policy: Policy, messages: Sequence[Message], tools: list[Tool], parallel: bool, budget: Budget
 ) -> tuple[dict[str, _Terms], dict[str, str]]:
     """By name, the tools that may be called after these messages, and the rule against each of the others."""
-    matches, budget = policy.matches, Budget()
+    matches = policy.matches
     is_tainted = bool(policy.withdrawn_tools) and holds_untrusted_result(messages, matches.untrusted)
     offered, barred = {}, {}
     for tool in tools:

@@ -31,7 +31,7 @@ SABOTAGE = {
         "not rebuilt",
     ),
     tools.mcp_servers_hang: (
-        "import strictcall.server.mcp.connection as m; m.Connection.close_after = lambda *_: None",
+        "import strictcall.server.mcp.connection as m; m.Connection.close = lambda *_: None",
         "left running",
     ),
 }

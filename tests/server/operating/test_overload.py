@@ -47,11 +47,12 @@ def test_a_reply_that_runs_out_of_time_is_an_error_in_every_api():
         server.engine.delay = 0.005
         assert error_of(server.post(tools=[WEATHER]), 400)["code"] == "limit_exceeded"
         for agent in AGENTS.values():
-            with pytest.raises(
-                (openai.APIError, anthropic.APIError, errors.APIError, AssertionError), match="--max"
-            ):
+            with pytest.raises((openai.APIError, anthropic.APIError, errors.APIError, AssertionError), match="--max"):
                 agent(server, Task(tools=(WEATHER,), max_tokens=3000)).turn(stream=True)
             assert server.engine.running == 0
+        with socket.create_connection(("127.0.0.1", server.port), timeout=20) as client:
+            client.sendall(HEAD + b"{")
+            assert "--max-request-seconds" in answer_on(client)[1]
         server.engine.delay = 60  # Its turn never comes.
         assert error_of(server.post(), 429)["code"] == "server_busy"
 

@@ -1,11 +1,15 @@
 """How a loop ends when something runs out or goes wrong."""
 
+import sys
+
 import pytest
 from mcp_asking import ORDER, PRICE, PRICED, TEA, Responses, act, both_apis, every_way, mcp_tool, refusal
 from serving import wait_until
 
 from strictcall.models.errors import EngineFault
+from strictcall.server.errors import ApiError
 from strictcall.server.mcp import connection, transport
+from strictcall.server.visit import Visit
 
 
 @both_apis
@@ -64,6 +68,27 @@ def test_a_client_that_leaves_stops_the_call(serve, shop):
         wait_until(lambda: shop.running)
     wait_until(lambda: not shop.running and not connection._holders)
     assert len(server.engine.jobs) == 1
+
+
+@both_apis
+def test_a_request_that_is_stopped_waits_for_no_listing(serve, config, api):
+    silent = {"command": sys.executable, "args": ["-c", "import sys; sys.stdin.read()"]}
+    server = serve("Hi", mcp_config=config(shop=silent), max_request_seconds=0.3)
+    assert "--max-request-seconds" in refusal(400, api(server).ask, "mcp://shop").text
+    wait_until(lambda: not connection._holders)
+
+
+@both_apis
+def test_a_request_that_is_refused_after_its_listing_holds_no_connection(serve, shop, api, monkeypatch):
+    def refuse(visit, places, hold=Visit.hold):
+        if places and connection._holders:
+            raise ApiError("No room.", status=429)
+        hold(visit, places)
+
+    wait_until(lambda: not connection._holders)
+    monkeypatch.setattr(Visit, "hold", refuse)
+    refusal(429, api(serve("Hi")).ask, shop.url)
+    wait_until(lambda: not connection._holders)
 
 
 @both_apis
