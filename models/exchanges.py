@@ -36,12 +36,16 @@ def paragraphs(*texts: str | None) -> str:
 
 def _joined(run: list[Message]) -> Message:
     """Some clients send one turn as several messages."""
+    if len(run) == 1 and run[0].role == "assistant":
+        return run[0]
     content, reasoning = paragraphs(*(m.content for m in run)), paragraphs(*(m.reasoning for m in run))
     return Message("assistant", content, reasoning, tuple(call for message in run for call in message.calls))
 
 
 def _answered(message: Message, results: list[Message]) -> list[Exchange]:
     """A result whose id is unknown takes the first call that is left."""
+    if [call.id for call in message.calls] == [result.call_id for result in results]:  # The usual case.
+        return [Exchange(message, tuple(enumerate(results)))]
     places: dict[str, deque[int]] = defaultdict(deque)
     for place, call in enumerate(message.calls):
         places[call.id].append(place)

@@ -14,6 +14,7 @@ MAX_NESTING, MAX_VALUES = 128, 500_000
 
 # Escaping all but ASCII also covers U+2028 and its kin, at which some clients split the lines of a stream.
 dump_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+canonical = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
 
 STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)  # an unclosed one matches too, so none is scanned twice
 SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")  # decoding refuses any other spelling

@@ -1,14 +1,17 @@
 """What a policy needs to know of the conversation so far."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from strictcall.grammars.jsontext import canonical
 from strictcall.models.conversation import Message
 from strictcall.models.exchanges import exchanges_of
+from strictcall.server.jsontext import canonical
 from strictcall.server.policy.names import Matcher
 from strictcall.server.policy.rules import Policy
+
+_read_json = json.JSONDecoder(parse_float=lambda text: int(n) if (n := float(text)).is_integer() else n).decode
+"""1.0 is 1."""
 
 
 def holds_untrusted_result(messages: Sequence[Message], is_untrusted: Matcher) -> bool:
@@ -44,15 +47,19 @@ def broken_loop_rule(policy: Policy, messages: Sequence[Message]) -> str | None:
     if policy.max_tool_turns and len(turns) >= policy.max_tool_turns:
         return "max_tool_turns"
     if policy.max_repeats:
-        answered = ((turn.message.calls[place], result) for turn in turns for place, result in turn.results)
-        repeats = Counter((call.name, _in_one_spelling(call.arguments), result.content) for call, result in answered)
-        if max(repeats.values(), default=0) >= policy.max_repeats:
+        alike: dict[tuple[str, str], list[str]] = defaultdict(list)  # Arguments are slow to read, so they come last.
+        for turn in turns:
+            for place, result in turn.results:
+                call = turn.message.calls[place]
+                alike[call.name, result.content].append(call.arguments)
+        suspects = (texts for texts in alike.values() if len(texts) >= policy.max_repeats)
+        if any(max(Counter(map(_in_one_spelling, texts)).values()) >= policy.max_repeats for texts in suspects):
             return "max_repeats"
     return None
 
 
-def _in_one_spelling(arguments: str) -> bytes | str:
+def _in_one_spelling(arguments: str) -> str:
     try:
-        return canonical(json.loads(arguments.strip() or "{}"))
+        return canonical(_read_json(arguments.strip() or "{}"))
     except (ValueError, RecursionError):
         return arguments

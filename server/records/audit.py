@@ -15,7 +15,7 @@ from typing import Self
 import platformdirs
 
 from strictcall.server.errors import ApiError, CommandError
-from strictcall.server.jsontext import dump_json
+from strictcall.server.jsontext import canonical, dump_json
 from strictcall.server.records.settings import Recording
 from strictcall.server.visit import CallRecord, Visit
 
@@ -23,8 +23,6 @@ logger = logging.getLogger(__name__)
 
 SHORTEST_SECRET = 16
 LONGEST_NAME = 1024  # A refused request could else write megabytes at no cost.
-canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
-"""One spelling for a value, as some clients are sent the value and not the text that the model wrote."""
 
 
 class AuditLog:
@@ -50,6 +48,7 @@ class AuditLog:
 
     def write(self, visit: Visit, call: CallRecord) -> None:
         """Raises if the line was not written, so that no call is handed over without one."""
+        # The value is hashed, as some clients are sent that and not the text that the model wrote.
         arguments = call.arguments and canonical(json.loads(call.arguments)).encode()
         line = {
             "time": datetime.now(UTC).isoformat(timespec="milliseconds"),

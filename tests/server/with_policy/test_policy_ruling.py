@@ -126,6 +126,7 @@ def poll(arguments='{"a": 1, "b": 2}', text="Busy."):
         ({"max_repeats": 3}, poll() * 2, False),
         ({"max_repeats": 3}, poll() * 3, True),
         ({"max_repeats": 3}, [*poll(), *poll('{"b":2,"a":1.0}'), *poll("{}"), *poll()], True),
+        ({"max_repeats": 3}, [*poll() * 2, *poll('{"a": true, "b": 2}'), *poll('{"a": 1.5, "b": 2}')], False),
         ({"max_repeats": 3}, poll("cut {") * 3, True),
         ({"max_repeats": 3}, [*poll() * 2, *poll(text="Ready.")], False),
         ({"max_repeats": 3}, [*poll() * 3, USER, *poll()], False),
@@ -150,7 +151,9 @@ def test_what_is_known_of_one_schema_is_not_taken_for_another():
         assert given.tool_choice.allows(PAY) == is_offered
 
 
-def test_rules_still_hold_once_the_work_of_fitting_them_has_run_out(monkeypatch):
-    monkeypatch.setattr("strictcall.server.policy.arguments._WORK_TO_ASK", 10**9)
-    pay, *_ = apply(Policy(arguments={"pay": SMALL}), Conversation((USER,), TOOLS)).conversation.tools
-    assert pay.rules == (SMALL,) and "maximum" in pay.description
+def test_rules_still_hold_once_the_work_of_fitting_them_has_run_out():
+    policy = Policy(arguments={"pay": {"properties": {"amout": {"const": 1}}}})
+    conversation = Conversation((USER,), (PAY,))
+    [pay] = (given := apply(policy, conversation, max_work=100).conversation).tools
+    assert given.tool_choice.allows(pay) and pay.rules == (policy.arguments["pay"],)
+    assert not apply(policy, conversation).conversation.tool_choice.allows(pay)
