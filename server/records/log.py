@@ -24,7 +24,7 @@ def start_logging() -> None:
 def log_request(visit: Visit, scope: Scope) -> None:
     """Without the query, where some clients put their key, and without an error's message, which can quote a user."""
     logger.info(
-        '%s %s "%s %.200s" %d %s %.3f s',
+        '%s %s "%.20s %.200s" %d %s %.3f s',
         quote((scope.get("client") or "-")[0], safe=":"),  # a proxy's header can set it
         visit.key_name or "-",
         scope["method"],

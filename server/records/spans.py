@@ -1,5 +1,6 @@
 """OpenTelemetry spans under the GenAI names. They hold no prompt, reply or arguments."""
 
+import logging
 import time
 
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -17,6 +18,9 @@ from strictcall.server.visit import Visit
 OPERATIONS = {"completions": "text_completion", "gemini": "generate_content"}  # any other is a chat
 TRACES_PATH = "/v1/traces"
 LONGEST_TEXT = 256  # A tool's name is the client's.
+COUNTING_PATHS = ("/input_tokens", "/count_tokens", ":countTokens")
+
+logging.getLogger("opentelemetry.trace.span").setLevel(logging.ERROR)  # Its warnings quote a bad tracestate header.
 
 
 class Spans:
@@ -30,7 +34,10 @@ class Spans:
         self._tracer, self._model_name = self._provider.get_tracer("strictcall"), model_name
 
     def record(self, visit: Visit, scope: Scope) -> None:
-        if visit.api == "other" or not visit.key_name:  # A stranger must not write in the operator's traces.
+        asks_for_reply = (
+            visit.api != "other" and scope["method"] == "POST" and not scope["path"].endswith(COUNTING_PATHS)
+        )
+        if not (asks_for_reply and visit.key_name):  # A stranger must not write in the operator's traces.
             return
         operation, epoch = OPERATIONS.get(visit.api, "chat"), time.time() - time.monotonic()
         span = self._tracer.start_span(

@@ -89,15 +89,17 @@ def test_a_path_or_an_address_cannot_forge_a_log_line(server, caplog):
     assert 'c "d' not in caplog.text
 
 
-def test_spans_join_the_callers_trace_and_hold_no_text():
+def test_spans_join_the_callers_trace_and_hold_no_text(caplog):
     started = time.time_ns()
     with otlp_receiver() as (url, spans), serving(scripted_model(OSLO), otlp_endpoint=url, api_key="any") as server:
-        headers = bearer("any") | {"traceparent": f"00-{TRACE}-{PARENT}-01"}
+        headers = bearer("any") | {"traceparent": f"00-{TRACE}-{PARENT}-01", "tracestate": "Hello"}
         response = server.http.post(
             "/v1/chat/completions", json={"messages": HELLO, "tools": [WEATHER]}, headers=headers
         )
         server.http.post("/v1/chat/completions", json={"messages": []}, headers=bearer("any") | {"traceparent": "x"})
         server.post()  # with no key
+        server.http.get("/v1/responses/resp_1", headers=bearer("any"))
+        assert server.http.post("/v1/messages/count_tokens?key=any", json={"messages": HELLO}).is_success
         for agent in AGENTS.values():
             agent(server, Task(tools=(WEATHER,))).turn(stream=True)
     first, refused, *others = spans
@@ -119,7 +121,7 @@ def test_spans_join_the_callers_trace_and_hold_no_text():
         "invalid_value",
     )
     assert [attributes_of(span)["gen_ai.operation.name"] for span in others] == ["chat"] * 3 + ["generate_content"]
-    assert not re.search("Hello|Oslo", str(spans))
+    assert not re.search("Hello|Oslo", str(spans) + caplog.text)
 
 
 def test_nothing_is_exported_unless_the_operator_names_a_receiver(monkeypatch):
