@@ -30,6 +30,8 @@ LAST_SECONDS = 2  # of failing /health, between the engine's end and the server'
 def main(arguments: list[str]) -> int:
     settings = read_settings(arguments)
     start_logging()
+    for name in settings.unused_policies:  # It is no error, so that a policy's last key can be revoked in haste.
+        say(f"Warning: the policy {name!r} holds for no one. Name it in a key's policy, or in default_policy")
     if settings.headless:
         from strictcall.models.vllm.launch import run_headless
 

@@ -16,6 +16,7 @@ from strictcall.server.section import with_underscores
 from strictcall.server.settings import Settings
 
 PREFIX = "STRICTCALL_"
+ONLY_IN_FILE = ("keys", "policies")
 # Kubernetes sets these in every pod, for each service whose name begins with ours.
 SERVICE_LINK = re.compile(r"(\w+_)?(service_(host|port\w*)|port_\d+_tcp\w*)=.*|(\w+_)?port=tcp://.*")
 
@@ -23,8 +24,7 @@ SERVICE_LINK = re.compile(r"(\w+_)?(service_(host|port\w*)|port_\d+_tcp\w*)=.*|(
 def read_settings(arguments: list[str]) -> Settings:
     check_variables()
     try:
-        flags = CliSettingsSource[Any](Settings, cli_parse_args=arguments)()
-        given = EnvSettingsSource(Settings)() | {name: value for name, value in flags.items() if value != []}
+        given = EnvSettingsSource(Settings)() | read_flags(arguments)
     except SettingsError as error:
         raise CommandError(error) from None
     from_file = read_file(Path(given["settings"]).expanduser()) if "settings" in given else {}
@@ -41,13 +41,32 @@ def read_settings(arguments: list[str]) -> Settings:
     reason = "there is no such setting here" if fault["type"] == "extra_forbidden" else fault["msg"]
     if fault["loc"]:
         name, place = str(fault["loc"][0]), param_at(step for step in fault["loc"] if step != "[key]")
-        as_given = f"--{name.replace('_', '-')} ({PREFIX}{name.upper()}){str(place).removeprefix(name)}"
+        as_given = as_flag(name) + str(place).removeprefix(name)
         reason = f"{as_given}: {reason}" if name in given else f"{given['settings']}: {place}: {reason}"
     raise CommandError(printable(reason.replace("Value error, ", "")))
 
 
+def read_flags(arguments: list[str]) -> dict[str, Any]:
+    """Each of these slips would else drop keys or rules without a word."""
+    names = [argument.partition("=")[0] for argument in arguments]
+    if names.count("--settings") > 1:
+        raise CommandError("--settings is given twice, but only one file is read")
+    for name in ONLY_IN_FILE:
+        if f"--{name}" in names:
+            raise CommandError(f"--{name}: there is no such flag. Use --settings")
+    flags = CliSettingsSource[Any](Settings, cli_parse_args=arguments)()
+    for name, value in flags.items():
+        if value is None:  # most often a script's failed look-up
+            raise CommandError(f"{as_flag(name)}: must not be null")
+    return {name: value for name, value in flags.items() if value != []}
+
+
+def as_flag(name: str) -> str:
+    return f"--{name.replace('_', '-')} ({PREFIX}{name.upper()})"
+
+
 def check_variables() -> None:
-    known = [PREFIX + name.upper() for name in (*Settings.model_fields, "cache_dir")]
+    known = [PREFIX + name.upper() for name in (*Settings.model_fields, "cache_dir") if name not in ONLY_IN_FILE]
     for name, value in os.environ.items():
         is_ours = name.upper().startswith(PREFIX) and not SERVICE_LINK.fullmatch(f"{name}={value}".lower())
         if is_ours and name.upper() not in known:
@@ -69,6 +88,8 @@ def read_file(path: Path) -> dict[str, Any]:
             raise CommandError(f"{path}: {unknown(name, known)}")
         if isinstance(value, bool) and known[name] is not bool:  # it would pass as the number 1
             raise CommandError(f"{path}: {name}: this setting is not true or false")
+        if isinstance(value, str) and re.fullmatch(r"\$\w+|.*\$\{\w+.*\}.*", value):  # as a key, anyone could guess it
+            raise CommandError(f"{path}: {name}: variables are not expanded here. Set {PREFIX}{name.upper()} instead")
     return table
 
 

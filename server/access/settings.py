@@ -49,6 +49,11 @@ class Access(Section):
     shutdown_seconds: NonNegativeFloat = 25
     """After SIGTERM or Ctrl-C, running requests have this long to finish."""
 
+    @property
+    def unused_policies(self) -> list[str]:
+        used = {self.default_policy, *(key.policy for key in self.keys.values())}
+        return [name for name in self.policies if name not in used]
+
     @field_validator("api_key")
     @classmethod
     def _key_fits_a_header(cls, key: SecretStr | None) -> SecretStr:

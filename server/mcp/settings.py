@@ -1,7 +1,6 @@
 """What the operator lets requests reach, and how far a loop may go."""
 
 from functools import cached_property
-from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
@@ -9,11 +8,11 @@ from pydantic_settings import NoDecode
 
 from strictcall.server.mcp.config_file import Command, Remote, read_config
 from strictcall.server.mcp.urls import parse_url
-from strictcall.server.section import Section
+from strictcall.server.section import File, Section
 
 
 class McpSettings(Section):
-    mcp_config: Path | None = None
+    mcp_config: File | None = None
     """A JSON file of "mcpServers", each a URL or a command, which requests may use by name."""
 
     mcp_allowed_urls: Annotated[list[str], NoDecode] = Field([])
@@ -49,8 +48,12 @@ class McpSettings(Section):
 
     @field_validator("mcp_allowed_urls", mode="before")
     @classmethod
-    def _urls_are_plain(cls, urls: Any) -> Any:
-        urls = urls.replace(",", " ").split() if isinstance(urls, str) else urls
+    def _split_urls(cls, urls: Any) -> Any:
+        return urls.replace(",", " ").split() if isinstance(urls, str) else urls
+
+    @field_validator("mcp_allowed_urls")
+    @classmethod
+    def _urls_are_plain(cls, urls: list[str]) -> list[str]:
         for number, text in enumerate(urls, 1):
             try:
                 url = parse_url(text)

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, field_validator, model_validator
 
 from strictcall.server.policy.arguments import ArgumentRule
 from strictcall.server.policy.hosts import OriginsByArgument
@@ -54,6 +54,16 @@ class Policy(BaseModel):
     @classmethod
     def _spelt_either_way(cls, table: Any) -> Any:
         return with_underscores(table) if isinstance(table, dict) else table
+
+    @field_validator("url_hosts")
+    @classmethod
+    def _holds_no_other_rule(cls, tools: dict[str, dict[str, list[str]]]) -> dict[str, dict[str, list[str]]]:
+        """A line joins the last table above it, and a tool's name can pass for a host."""
+        for tool, arguments in tools.items():
+            for name in arguments:
+                if name.replace("-", "_") in cls.model_fields:
+                    raise ValueError(f"{tool}.{name}: this is a rule, so move it above the policy's other tables")
+        return tools
 
     @model_validator(mode="after")
     def _each_half_has_the_other(self) -> Self:

@@ -1,6 +1,8 @@
 """What is recorded, and where."""
 
-from pydantic import HttpUrl
+from typing import Self
+
+from pydantic import HttpUrl, model_validator
 
 from strictcall.server.section import File, Section
 
@@ -17,3 +19,9 @@ class Recording(Section):
 
     otlp_endpoint: HttpUrl | None = None
     """Send OpenTelemetry spans to this OTLP/HTTP receiver, such as http://localhost:4318."""
+
+    @model_validator(mode="after")
+    def _arguments_have_a_log(self) -> Self:
+        if self.audit_arguments and not self.audit_log:
+            raise ValueError("--audit-arguments needs --audit-log")
+        return self

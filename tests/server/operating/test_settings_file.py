@@ -82,6 +82,11 @@ def test_a_file_as_people_save_it(read, text):
         (ANN + 'policy = "q"', "keys.ann.policy: there is no policy named 'q'"),
         ('default_policy = ""', "default_policy: there is no policy named ''"),
         ('[policies.p]\ndeny = ["rm"]', "policies.p.deny: there is no such setting"),
+        ('[policies.p.url_hosts.get]\nurl = ["a.test"]\ndenied-tools = ["rm"]', "get.denied-tools: this is a rule"),
+        ('api_key = "$MY_KEY"', "api_key: variables are not expanded here. Set STRICTCALL_API_KEY"),
+        ('store = "postgresql://u:${PASSWORD}@db/a"', "store: variables are not expanded"),
+        ("audit_arguments = true", "--audit-arguments needs --audit-log"),
+        ("mcp_allowed_urls = [1]", "mcp_allowed_urls[0]: "),
         ('tls_key = "k.pem"', "--tls-key needs --tls-cert"),
         ('otlp_endpoint = "localhost:4318"', "otlp_endpoint: "),
     ],
@@ -90,6 +95,23 @@ def test_what_is_unknown_or_wrong_is_named(read, text, said):
     with pytest.raises(CommandError) as error:
         read(text, "m")
     assert said in str(error.value) and "sk-secret" not in str(error.value)
+
+
+@pytest.mark.parametrize("flags", ["--settings=other.toml", "--default-policy null", "--keys {}", "--policies {}"])
+def test_no_flag_drops_keys_or_rules_without_a_word(read, flags):
+    with pytest.raises(CommandError, match=re.match("[a-z-]+", flags)[0]):
+        read(FILE, *flags.split())
+
+
+@pytest.mark.parametrize("name", ["STRICTCALL_KEYS", "STRICTCALL_POLICIES"])
+def test_no_variable_replaces_the_files_keys_or_policies(read, monkeypatch, name):
+    monkeypatch.setenv(name, '{"p": {}}')
+    with pytest.raises(CommandError, match=f"{name}: there is no such setting"):
+        read(FILE)
+
+
+def test_a_policy_that_holds_for_no_one_is_known(read):
+    assert read(f'default_policy = "q"\n{FILE}[policies.q]\n[policies.r]').unused_policies == ["r"]
 
 
 def test_a_missing_file_or_model_is_named(tmp_path):

@@ -43,7 +43,7 @@ def test_sigterm_lets_requests_finish_up_to_the_deadline(tmp_path):
     save_tiny_model(tmp_path / "model")
     (cert, private), log = make_certificate(tmp_path, "a"), tmp_path / "log"
     settings = {"model": "model", "port": 0, "tls_cert": cert, "tls_key": private, "shutdown_seconds": 4}
-    lines = [f"{name} = {json.dumps(value)}" for name, value in settings.items()]
+    lines = [f"{name} = {json.dumps(value)}" for name, value in settings.items()] + ["policies.spare = {}"]
     (tmp_path / "s.toml").write_text("\n".join([*lines, f'keys.ann.sha256 = "{key("sk-ann")["sha256"]}"']))
     with log.open("w") as output:
         server = subprocess.Popen([*COMMAND, "serve", "--settings", "s.toml"], stderr=output, cwd=tmp_path)
@@ -51,6 +51,8 @@ def test_sigterm_lets_requests_finish_up_to_the_deadline(tmp_path):
         wait_until(lambda: "Try it" in log.read_text() or server.poll() is not None, seconds=600)
         url = re.search(r"https://127.0.0.1:(\d+)", log.read_text())
         options = {"verify": ssl.create_default_context(cafile=cert), "trust_env": False, "timeout": 120}
+        idle = httpx.Client(**options)
+        assert idle.get(f"{url[0]}/health").is_success
         with httpx.Client(base_url=url[0], headers=bearer("sk-ann"), **options) as client, ThreadPoolExecutor() as pool:
             body = {"messages": HELLO, "ignore_eos": True}
             endless = pool.submit(client.post, "/v1/chat/completions", json=body | {"n": 7})
@@ -61,11 +63,12 @@ def test_sigterm_lets_requests_finish_up_to_the_deadline(tmp_path):
             wait_until(lambda: not is_listening(int(url[1])))
             assert not endless.done()
             assert (endless.result().status_code, endless.result().json()["error"]["code"]) == (503, "shutting_down")
-        assert server.wait(30) == 143
+            assert server.wait(30) == 143  # Its clients still hold their connections.
+        idle.close()
     finally:
         server.kill()
     assert re.search(f"{endless.result().headers['x-request-id']} .* ann .* 503 shutting_down", log.read_text())
-    assert "Traceback" not in log.read_text()
+    assert not re.search("Traceback|ERROR", log.read_text()) and "'spare' holds for no one" in log.read_text()
 
 
 def is_listening(port):
