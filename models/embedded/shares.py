@@ -10,7 +10,7 @@ import torch
 from strictcall.grammars.pace import SLICE_SECONDS, begin_rest, other_replies_wait, paced
 from strictcall.models.embedded.sequence import Sequence
 
-LONG_PROMPT = 768  # tokens that the prefix cache does not hold
+LONG_PROMPT = 768  # tokens, cached or not: each new one attends to them all
 SLOW_CHUNK = 64  # tokens of such a prompt in one pass
 PATIENCE = 1 / 8  # of a pass, for a step through one request's grammar
 
@@ -44,8 +44,8 @@ class Shares:
         return [each for each in ready if self._rests.get(each, 0) <= now] or ready
 
     def reads_slowly(self, sequence: Sequence) -> bool:
-        """Whether it is reading a prompt that is far longer than most of the others."""
-        if sequence.written or sequence.uncached <= LONG_PROMPT:
+        """Whether it is reading a long prompt, and far more of it than most of the others had to read."""
+        if sequence.written or len(sequence.job.prompt) <= LONG_PROMPT or sequence.uncached <= SLOW_CHUNK:
             return False
         others = [each.uncached for each in self._running if each is not sequence]
         return bool(others) and sequence.uncached > 2 * median_low(others)
