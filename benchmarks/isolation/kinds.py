@@ -44,7 +44,7 @@ def patterns(size: int) -> list[Schema]:
 
 
 def key_pattern(size: int) -> list[Schema]:
-    """The final check compiles it in one call."""
+    """jsonschema-rs would compile it in one call."""
     return [{"type": "object", "patternProperties": {rf"^{NEWS}\p{{L}}{{{size}}}$": WHOLE}}]
 
 

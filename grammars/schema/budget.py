@@ -26,13 +26,11 @@ class Budget:
         self._schema_work, self._exact_work = max_work * _SCHEMA_PART, max_work * _EXACT_PART
         self._limit, self._grammar_limit = self._schema_work, max_work
         self._paid: set[str | Language] = set()
-        self._paid_as_key: set[str] = set()
 
     def begin_schema(self) -> None:
         give_way()
         self._grammar_limit += _WORK_PER_SCHEMA
         self._before, self._limit = self.spent, min(self.spent + self._schema_work, self._grammar_limit)
-        self._paid_as_key.clear()
 
     def spend(self, work: float) -> None:
         self.spent += work
@@ -43,16 +41,12 @@ class Budget:
             self._pause_at = min(self.spent + _WORK_BETWEEN_PAUSES, self._limit)
             give_way()
 
-    def spend_on_pattern(self, pattern: str, compiled: CompiledPattern, is_for_keys: bool) -> None:
+    def spend_on_pattern(self, pattern: str, compiled: CompiledPattern) -> None:
         if pattern not in self._paid:
             self._paid.add(pattern)
             self.spend(20 + len(pattern) // 2)
             self._spend_time(compiled.work // 2 + min(compiled.ranges, _LARGEST_CHECKED_PATTERN) // 32)
             self.spend_on_language(compiled.strings.language)
-        # The final check compiles all such patterns of a schema, however large, in one call that cannot give way.
-        if is_for_keys and pattern not in self._paid_as_key:
-            self._paid_as_key.add(pattern)
-            self._spend_time(compiled.ranges // 2)
 
     def spend_on_language(self, language: Language) -> None:
         if language not in self._paid:

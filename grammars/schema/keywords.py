@@ -171,7 +171,7 @@ def _pattern(schema: Json, keyword: str, pattern: str, algebra: Algebra) -> Stri
         compiled = compile_pattern(pattern)
     except Unenforceable as error:
         raise KeywordError(str(error), schema, keyword) from None
-    algebra.budget.spend_on_pattern(pattern, compiled, is_for_keys=keyword == "patternProperties")
+    algebra.budget.spend_on_pattern(pattern, compiled)
     return compiled.strings
 
 

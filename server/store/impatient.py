@@ -14,8 +14,9 @@ ANSWER_SECONDS = 20  # This leaves a request time to try a new connection.
 class ImpatientConnection(psycopg.Connection[Any]):
     def wait(self, *arguments: Any, **options: Any) -> Any:
         """Every exchange with the server goes through here."""
+        options.setdefault("timeout", ANSWER_SECONDS)
         try:
-            return super().wait(*arguments, **{"timeout": ANSWER_SECONDS} | options)
+            return super().wait(*arguments, **options)
         except _WaitTimeout:
             self.close()
             raise psycopg.OperationalError(f"no answer in {ANSWER_SECONDS} s") from None

@@ -25,7 +25,12 @@ _CHAT = {
     ],
     "tool_choice": {"type": "function", "function": {"name": "f"}},
     "response_format": {"type": "json_schema", "json_schema": {"name": "r", "schema": SCHEMA}},
-    "max_tokens": 60, "stream": False, "logprobs": True, "top_logprobs": 2, "logit_bias": {"7": 1}, "n": 2,
+    "max_tokens": 60,
+    "stream": False,
+    "logprobs": True,
+    "top_logprobs": 2,
+    "logit_bias": {"7": 1},
+    "n": 2,
 }
 _RESPONSE = {
     "input": [
@@ -41,7 +46,10 @@ _RESPONSE = {
     ],
     "tool_choice": "required",
     "text": {"format": {"type": "json_schema", "name": "r", "schema": SCHEMA}},
-    "max_output_tokens": 60, "stream": False, "include": ["message.output_text.logprobs"], "metadata": {"a": "b"},
+    "max_output_tokens": 60,
+    "stream": False,
+    "include": ["message.output_text.logprobs"],
+    "metadata": {"a": "b"},
 }
 _MESSAGES = {
     "system": [_TEXT],
@@ -54,7 +62,10 @@ _MESSAGES = {
     "tools": [{"name": "f", "input_schema": SCHEMA, "eager_input_streaming": True}],
     "tool_choice": {"type": "any"},
     "output_config": {"format": {"type": "json_schema", "schema": SCHEMA}},
-    "max_tokens": 60, "stream": False, "stop_sequences": ["a"], "thinking": {"type": "enabled", "budget_tokens": 5},
+    "max_tokens": 60,
+    "stream": False,
+    "stop_sequences": ["a"],
+    "thinking": {"type": "enabled", "budget_tokens": 5},
 }
 _GEMINI = {
     "contents": [
@@ -64,7 +75,10 @@ _GEMINI = {
     "tools": [{"functionDeclarations": [_FUNCTION | {"parameters": SCHEMA | {"propertyOrdering": ["b"]}}]}],
     "toolConfig": {"functionCallingConfig": {"mode": "ANY", "allowedFunctionNames": ["f"]}},
     "generationConfig": {
-        "maxOutputTokens": 60, "candidateCount": 2, "responseLogprobs": True, "responseMimeType": "text/x.enum",
+        "maxOutputTokens": 60,
+        "candidateCount": 2,
+        "responseLogprobs": True,
+        "responseMimeType": "text/x.enum",
         "responseSchema": {"type": "STRING", "enum": ["a"], "nullable": True, "maxLength": "3"},
     },
 }

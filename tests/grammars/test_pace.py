@@ -82,15 +82,8 @@ def test_the_budget_is_a_setting():
         Compiler(small_vocabulary(), max_compile_work=2000).json_schema(schema)
 
 
-@pytest.mark.parametrize(
-    "schema",
-    [
-        {"allOf": [{"pattern": f"^(?:[ab]*a[ab]{{14}}x{'x' * n}|[a-z]*)$"} for n in range(8)]},
-        {"patternProperties": {r"^x\p{L}{2000}$": {}}},
-    ],
-    ids=["small automata that are hard to find", "a key pattern that is large in the final check"],
-)
-def test_patterns_are_charged_for_their_work_whether_or_not_they_are_cached(schema):
+def test_patterns_are_charged_for_their_work_whether_or_not_they_are_cached():
+    schema = {"allOf": [{"pattern": f"^(?:[ab]*a[ab]{{14}}x{'x' * n}|[a-z]*)$"} for n in range(8)]}
     for _ in range(2):
         with pytest.raises(SchemaError, match="more work"):
             check(Schema.of(schema))

@@ -1,9 +1,11 @@
 import json
 import lzma
+import random
 from pathlib import Path
 
 import pytest
 
+from strictcall.grammars import validation
 from strictcall.grammars.errors import SchemaError
 from strictcall.grammars.validation import validator_for
 
@@ -51,6 +53,12 @@ LOOKS_LIKE_A_SCHEMA = {"type": "string", "nullable": True, "pattern": r"\d", "ti
         ({"pattern": r"^\p{L}{1,50000}$"}, ["é" * 500], ["1"]),
         ({"propertyNames": {"not": {"pattern": "a"}}}, [{"b": 1}], [{"a": 1}]),
         ({"patternProperties": {r"\d": {"minimum": 1}, "[0-9]": {"maximum": 1}}}, [{"1": 1}], [{"1": 0}, {"1": 2}]),
+        (
+            {"patternProperties": {r"^[\p{L}.]{1,255}$": {"$ref": "#"}, "^é": {"type": "object"}}}
+            | {"additionalProperties": False},
+            [{}, {"é.": {"a": 1}, "b": None}],
+            [{"1": 1}, {"é": 1}, {"a.": {"a1": 1}}, {"a" * 256: 1}, {"a": 1, "a\n": 1}],
+        ),
         # References.
         ({"$ref": "#/x/a~1b%20", "x": {"a/b ": {"type": "string", "nullable": True}}}, [None], [1]),
         ({"items": [NULL, {"$ref": "#/items/0"}]}, [[None, None]], [[None, 1]]),
@@ -105,3 +113,22 @@ def test_agrees_with_labelled_cases(name):
             validator = validator_for(case["schema"])
             assert all(map(validator.is_valid, case["valid"])), case["id"]
             assert not any(map(validator.is_valid, case["invalid"])), case["id"]
+
+
+def test_listing_a_values_keys_gives_the_verdicts_of_the_patterns(monkeypatch):
+    rng, names = random.Random(0), ["", "a", "ab", "b.", "é", "a|b", "\n", "😀"]
+
+    def schema(depth):
+        if not depth:
+            return rng.choice([True, False, NULL])
+        patterns = {each: schema(depth - 1) for each in rng.sample(["", "^a", "b$", r"\W", "^.$", "^$"], 2)}
+        return {"patternProperties": patterns, rng.choice(["additionalProperties", "unevaluatedProperties"]): NULL}
+
+    def value(depth):
+        return {name: value(depth - 1) for name in rng.sample(names, 2)} if depth else rng.choice([None, None, 1])
+
+    cases = [(schema(rng.randint(1, 2)), value(rng.randint(1, 2))) for _ in range(200)]
+    verdicts = [validator_for(each).is_valid(instance) for each, instance in cases]
+    monkeypatch.setattr(validation, "_MOST_KEY_RANGES", 0)
+    assert [validator_for(each | {"title": "new"}).is_valid(instance) for each, instance in cases] == verdicts
+    assert 20 < sum(verdicts) < 180

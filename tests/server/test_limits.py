@@ -169,9 +169,9 @@ def test_tools_that_are_each_within_the_budget_are_not_all_compiled(monkeypatch)
     begun, normal_form = [], composition.NormalForm
     with serving(scripted_model("Hi", context_length=1_000_000)) as server:
         monkeypatch.setattr(composition, "NormalForm", lambda *each: begun.append(1) or normal_form(*each))
-        schemas = [{"title": str(n), "patternProperties": {r"^x\p{L}{150}$": {}}} for n in range(4096)]
+        schemas = [{"propertyNames": {"pattern": f"^(?:[ab]*a[ab]{{14}}x{n}|[a-z]*)$"}} for n in range(4096)]
         assert "max_compile_work" in refusal(server, "/v1/chat/completions", Asking(schemas=schemas).body(chat))
-    assert 2 <= len(begun) <= 3
+    assert 2 <= len(begun) <= 20
 
 
 def test_the_limits_on_size_are_settings():
