@@ -71,19 +71,25 @@ def main(arguments: list[str]) -> int:
     schemas = read_schemas(options.cases)
     make_folder(options.out)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # so that our servers end too
-    run, figures = Run(), []
-    with TemporaryDirectory() as folder:
+    run, drilled = Run(), []
+    stopped: str | None = "Ctrl-C"  # until the end is reached
+    with TemporaryDirectory() as folder, suppress(KeyboardInterrupt):
         model = save_tiny_model(Path(folder, "model"), schemas[:: 1 + len(schemas) // 500])
         if options.only != "drills":
-            bounds = Bounds(options.requests, options.clients, options.max_minutes * 60, options.max_memory << 20)
-            flags = ["--family", options.family] if options.family else []
-            with progress(options.requests) as advance:
-                run = run_load(model, Path(folder), Plan(schemas, options.seed).jobs(), bounds, flags, advance)
-            figures += figures_of(run, options.requests)
-        if options.only != "load":
-            figures += [run_drill(name, drill, model) for name, drill in DRILLS.items()]
-    status = publish(report_on(run, figures, options), options.out)
-    return 1 if any(each.verdict == "MISSED" for each in figures) else status
+            load(run, model, schemas, options)
+        for name, drill in DRILLS.items() if options.only != "load" else ():
+            drilled.append(run_drill(name, drill, model))
+        stopped = None
+    figures = [*(figures_of(run, options.requests) if options.only != "drills" else ()), *drilled]
+    status = publish(report_on(run, figures, options, stopped), options.out)
+    return status or int(any(each.verdict == "MISSED" for each in figures))
+
+
+def load(run: Run, model: Path, schemas: list[Json], options: argparse.Namespace) -> None:
+    bounds = Bounds(options.requests, options.clients, options.max_minutes * 60, options.max_memory << 20)
+    flags = ["--family", options.family] if options.family else []
+    with progress(options.requests) as advance:
+        run_load(run, model, Plan(schemas, options.seed).jobs(), bounds, flags, advance)
 
 
 def read_schemas(paths: list[Path]) -> list[Json]:
@@ -109,7 +115,7 @@ def run_drill(name: str, drill: Drill, model: Path) -> Figure:
             return Figure(name, str(error), target, "not run")
 
 
-def report_on(run: Run, figures: list[Figure], options: argparse.Namespace) -> Report:
+def report_on(run: Run, figures: list[Figure], options: argparse.Namespace, stopped: str | None) -> Report:
     outcomes: dict[str, Counter[str]] = {}
     for record in sorted(run.records, key=lambda record: (record.api, record.is_streamed)):
         way = f"{record.api}, {'streamed' if record.is_streamed else 'whole'}"
@@ -129,4 +135,4 @@ def report_on(run: Run, figures: list[Figure], options: argparse.Namespace) -> R
         "metrics": [rest.metrics for rest in run.rests],
         "log": [line for line in run.log if " INFO " not in line],
     }
-    return Report("soak", METHOD, vars(options), tables, [], raw)
+    return Report("soak", METHOD, vars(options), tables, [], raw, stopped)

@@ -7,6 +7,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import httpx2
 
 from strictcall.benchmarks.request import Json
 from strictcall.benchmarks.soak import wire
@@ -78,39 +81,47 @@ class Run:
 
 
 def run_load(
-    model: Path, scratch: Path, jobs: Iterator[Job], bounds: Bounds, flags: list[str], advance: Callable[[], None]
-) -> Run:
-    run, settings, audit = Run(), scratch / "settings.toml", scratch / "audit.jsonl"
-    settings.write_text(SETTINGS)
-    own = ("--settings", settings, "--audit-log", audit, "--max-running", 48)
-    caches = ("--grammar-cache-bytes", CACHE_BYTES, "--prefix-cache-bytes", CACHE_BYTES)
-    with serving(model, *own, *caches, *flags, STRICTCALL_STORE=scratch / "store") as server:
-        server.http.headers["authorization"] = f"Bearer {KEYS['open']}"
-        server.http.post("/v1/responses", json={"input": "Open the store.", "max_output_tokens": 1})
-        started = time.monotonic()
-
-        async def client(share: Iterator[Job]) -> None:
-            async with connect(server.url) as http:
-                for job in share:
-                    expect(server.process.poll() is None, "the server ended")
-                    expect(time.monotonic() - started < bounds.seconds, "it ran past --max-minutes")
-                    expect(server.process.memory_info().rss < bounds.memory, "the server grew past --max-memory")
-                    run.records.append(record_of(job, await send(http, job)))
-                    advance()
-
-        async def one_round(share: Iterator[Job]) -> None:
-            await asyncio.gather(*(client(share) for _ in range(bounds.clients)))
-
+    run: Run, model: Path, jobs: Iterator[Job], bounds: Bounds, flags: list[str], advance: Callable[[], None]
+) -> None:
+    """Fills `run`, which so keeps what was measured however this ends."""
+    with TemporaryDirectory() as folder:
+        settings, audit, store = (Path(folder, name) for name in ("settings.toml", "audit.jsonl", "store"))
+        settings.write_text(SETTINGS)
+        audit.touch()
+        own = ("--settings", settings, "--audit-log", audit, "--max-running", 48)
+        caches = ("--grammar-cache-bytes", CACHE_BYTES, "--prefix-cache-bytes", CACHE_BYTES)
         try:
-            run.rests.append(_at_rest(server, run))
-            while left := bounds.requests - len(run.records):
-                asyncio.run(one_round(islice(jobs, min(left, max(bounds.requests // ROUNDS, 100)))))
-                run.rests.append(_at_rest(server, run))
-        except Missed as error:
+            with serving(model, *own, *caches, *flags, STRICTCALL_STORE=store) as server:
+                run.log = server.log
+                _run_rounds(run, server, jobs, bounds, advance)
+        except (Missed, httpx2.HTTPError) as error:
             run.stopped = str(error)
-        run.seconds = time.monotonic() - started
-    run.audit, run.log = audit.read_text().splitlines(), server.log
-    return run
+        finally:
+            run.audit = audit.read_text().splitlines()
+
+
+def _run_rounds(run: Run, server: Server, jobs: Iterator[Job], bounds: Bounds, advance: Callable[[], None]) -> None:
+    server.http.headers["authorization"] = f"Bearer {KEYS['open']}"
+    server.http.post("/v1/responses", json={"input": "Open the store.", "max_output_tokens": 1})
+    run.rests.append(_at_rest(server, run))
+    started = time.monotonic()
+
+    async def client(share: Iterator[Job]) -> None:
+        async with connect(server.url) as http:
+            for job in share:
+                expect(server.process.poll() is None, "the server ended")
+                expect(run.seconds < bounds.seconds, "it ran past --max-minutes")
+                expect(server.process.memory_info().rss < bounds.memory, "the server grew past --max-memory")
+                run.records.append(record_of(job, await send(http, job)))
+                run.seconds = time.monotonic() - started
+                advance()
+
+    async def one_round(share: Iterator[Job]) -> None:
+        await asyncio.gather(*(client(share) for _ in range(bounds.clients)))
+
+    while left := bounds.requests - len(run.records):
+        asyncio.run(one_round(islice(jobs, min(left, max(bounds.requests // ROUNDS, 100)))))
+        run.rests.append(_at_rest(server, run))
 
 
 def record_of(job: Job, answer: Answer | None) -> Record:

@@ -65,11 +65,11 @@ class Plan:
                 tool = TOOLS["drop_table"]
                 return replace(job, key="ruled", request=self._request([tool], tool_choice=Tool(function=tool)))
             case "leaves":
-                patience = self._random.randrange(20)
-                return replace(job, key=unlimited, is_streamed=True, request=self._endless(api), patience=patience)
+                events = self._random.randrange(20)
+                return replace(job, key=unlimited, is_streamed=True, request=self._endless(api), patience=events)
             case "gives up":
-                patience = self._random.uniform(0.01, 2)
-                return replace(job, key=unlimited, is_streamed=False, request=self._endless(api), patience=patience)
+                seconds = self._random.uniform(0.01, 2)
+                return replace(job, key=unlimited, is_streamed=False, request=self._endless(api), patience=seconds)
         return job
 
     def _good_request(self, api: str) -> Request:

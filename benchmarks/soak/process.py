@@ -40,7 +40,7 @@ class Server:
         # The operator's own settings could name a real store or collector.
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(("STRICTCALL_", "OTEL_"))}
         self.process = psutil.Popen(
-            [sys.executable, "-c", ENTRY, "serve", *arguments, "--engine", "embedded", "--port", "0"],
+            [sys.executable, "-Pc", ENTRY, "serve", *arguments, "--engine", "embedded", "--port", "0"],
             env=inherited | {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1", **variables},
             stderr=subprocess.PIPE,  # Not a file, which a full disk would stop too.
             text=True,

@@ -1,6 +1,7 @@
 """`strictcall bench soak`: a short run on a real server, and a fault for each of its checks to find."""
 
 import json
+import signal
 from collections import Counter
 from dataclasses import replace
 from itertools import islice
@@ -27,11 +28,10 @@ EMAIL = ("send_email", {"to": "Ada", "text": ""})
 
 
 @pytest.fixture(scope="module")
-def run(tiny_folder, tmp_path_factory):
+def run(tiny_folder):
     bounds = load.Bounds(REQUESTS, clients=16, seconds=600, memory=2 << 30)
-    return load.run_load(
-        tiny_folder, tmp_path_factory.mktemp("soak"), Plan(SCHEMAS, 0).jobs(), bounds, [], lambda: None
-    )
+    load.run_load(run := load.Run(), tiny_folder, Plan(SCHEMAS, 0).jobs(), bounds, [], lambda: None)
+    return run
 
 
 def missed(run, requests=REQUESTS):
@@ -165,12 +165,16 @@ def test_the_exit_status_says_whether_a_figure_was_missed(bench, run, monkeypatc
         raise process.Missed("it lost a response")
 
     monkeypatch.setattr(command, "save_tiny_model", lambda *_: None)
-    monkeypatch.setattr(command, "run_load", lambda *_: run)
+    monkeypatch.setattr(command, "run_load", lambda empty, *_: vars(empty).update(vars(run)))
     monkeypatch.setattr(command, "DRILLS", {"A drill": fails})
     assert bench("soak", "-n", REQUESTS, "--only", "load").status == 0
     assert bench("soak", "-n", REQUESTS + 1, "--only", "load").status == 1
     whole = bench("soak", "-n", REQUESTS)
     assert whole.status == 1 and "it lost a response" in whole.printed and "it lost a response" in whole.page
+
+    monkeypatch.setattr(command, "DRILLS", {"A drill": lambda *_: signal.raise_signal(signal.SIGINT)})
+    interrupted = bench("soak", "-n", REQUESTS)
+    assert interrupted.status == 130 and interrupted.tables["Outcomes"]
 
 
 def test_cases_that_no_tool_can_take_are_refused(bench, json_lines):

@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 
@@ -19,7 +20,7 @@ USER = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as r
 
 class NoPostgres(Exception):
     def __init__(self) -> None:
-        super().__init__("needs PostgreSQL's initdb")
+        super().__init__("needs PostgreSQL's initdb, and strictcall's postgres extra")
 
 
 class Postgres:
@@ -69,7 +70,7 @@ class Postgres:
 @contextmanager
 def running_postgres() -> Iterator[Postgres]:
     initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    if initdb is None:
+    if initdb is None or not find_spec("psycopg"):
         raise NoPostgres
     with tempfile.TemporaryDirectory() as folder:
         if USER:

@@ -12,6 +12,7 @@ from strictcall.benchmarks.request import Json
 from strictcall.benchmarks.soak.drills.asking import expect_a_call, expect_error, respond
 from strictcall.benchmarks.soak.drills.postgres import running_postgres
 from strictcall.benchmarks.soak.process import PATIENCE_SECONDS, Server, comes_true, expect, serving
+from strictcall.server.store.database import postgres_engine
 
 KILLS, WRITERS, RESPONSES_PER_KILL = 3, 16, 100
 BULK = [{"type": "web_search_call", "query": "x" * 50_000}, {"role": "user", "content": "Hi"}]  # Stored, never read.
@@ -23,11 +24,11 @@ def kill_on_sqlite(model: Path, scratch: Path, kills: int = KILLS) -> str:
 
 
 def kill_on_postgres(model: Path, scratch: Path) -> str:
-    import psycopg
-
-    with running_postgres() as postgres, psycopg.connect(url := postgres.new_database(), autocommit=True) as database:
-        writers = "SELECT FROM pg_stat_activity WHERE backend_xid IS NOT NULL AND state = 'idle in transaction'"
-        return _kill_during_writes(model, url, lambda: database.execute(writers).rowcount > 0, KILLS)
+    with running_postgres() as postgres:
+        watcher = postgres_engine(url := postgres.new_database())
+        writers = "SELECT pid FROM pg_stat_activity WHERE backend_xid IS NOT NULL AND state = 'idle in transaction'"
+        with watcher.execution_options(isolation_level="AUTOCOMMIT").connect() as database:
+            return _kill_during_writes(model, url, lambda: database.exec_driver_sql(writers).rowcount > 0, KILLS)
 
 
 def _kill_during_writes(model: Path, place: str, is_writing: Callable[[], bool], kills: int) -> str:
