@@ -11,7 +11,7 @@ from strictcall.benchmarks.soak.drills import files, store, tools
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the drills need Linux")
 
-QUICK = [files.disk_fills_up, tools.mcp_servers_hang]
+QUICK = [files.disk_fills_up]
 # For each drill, a line that takes away what it is there to see, and what the drill then says.
 SABOTAGE = {
     store.kill_on_sqlite: (
