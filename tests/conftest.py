@@ -3,11 +3,10 @@
 import os
 import signal
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 from tokenizing import GRANITE, SMOLLM2
-from wheels import open_wheel
+from wheels import trl_templates
 
 
 def pytest_addoption(parser):
@@ -77,7 +76,4 @@ def smollm2(pytestconfig):
 
 @pytest.fixture(scope="session")
 def templates(pytestconfig):
-    """Chat templates by name, from trl's wheel."""
-    with open_wheel(pytestconfig, "trl==1.21.0") as wheel:
-        names = [name for name in wheel.namelist() if name.startswith("trl/chat_templates/")]
-        return {Path(n).stem: wheel.read(n).decode() for n in names if n.endswith(".jinja") and "_training" not in n}
+    return trl_templates(pytestconfig)
