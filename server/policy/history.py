@@ -16,12 +16,13 @@ _read_json = json.JSONDecoder(parse_float=lambda text: int(n) if (n := float(tex
 
 def holds_untrusted_result(messages: Sequence[Message], is_untrusted: Matcher) -> bool:
     """A result is trusted only if it answers a call, and no call that it could answer is to an untrusted tool."""
-    waiting: Counter[str] = Counter()  # Calls that have no result yet, by id. Some clients give none.
+    waiting: dict[str, int] = {}  # Calls that have no result yet, by id. Some clients give none.
     untrusted_ids: set[str] = set()
+    untrusted_names = set(filter(is_untrusted, {call.name for message in messages for call in message.calls}))
     for message in messages:
         for call in message.calls:
-            waiting[call.id] += 1
-            if is_untrusted(call.name):
+            waiting[call.id] = waiting.get(call.id, 0) + 1
+            if call.name in untrusted_names:
                 untrusted_ids.add(call.id)
         if message.role != "tool":
             continue
@@ -43,6 +44,9 @@ def broken_loop_rule(policy: Policy, messages: Sequence[Message]) -> str | None:
     if not (policy.max_repeats or policy.max_tool_turns):
         return None
     start = next((index for index in reversed(range(len(messages))) if messages[index].role == "user"), 0)
+    calls = sum([len(message.calls) for message in messages[start:]])
+    if calls < min(filter(None, (policy.max_repeats, policy.max_tool_turns))):
+        return None
     turns = [each for each in exchanges_of(messages[start:], one_call_each=False) if each.message.calls]
     if policy.max_tool_turns and len(turns) >= policy.max_tool_turns:
         return "max_tool_turns"
