@@ -12,7 +12,7 @@ from strictcall.grammars.masks import lexeme
 from strictcall.grammars.masks.positions import Found, Position, Special, Step, after_special, ending_in, merged
 from strictcall.grammars.masks.subtrie import Shared
 from strictcall.grammars.pace import give_way
-from strictcall.grammars.reader import Reader
+from strictcall.grammars.reader import Known, Reader
 from strictcall.grammars.sketch import Sketch
 from strictcall.grammars.vocabulary import Vocabulary
 
@@ -50,6 +50,8 @@ class Grammar:
         self._unreported = 0
         self._start: State | None = self._state(self.first_positions())
         self._first_with_captures: tuple[Position, ...] = ()
+        self._known_readings: Known = {}
+        self._readings_charged = 0
         self._special_tokens = vocabulary.stop_tokens.union(composer.token_ids)
         if not all(0 <= token < vocabulary.width for token in composer.token_ids):
             raise ValueError(f"token ids must lie within the mask's width of {vocabulary.width}")
@@ -65,7 +67,12 @@ class Grammar:
 
     def reader(self) -> Reader:
         first = self._first_with_captures = self._first_with_captures or self.first_positions(with_captures=True)
-        return Reader(first, self.vocabulary, self._special_tokens)
+        known, charged = self._known_readings, self._readings_charged
+        self._readings_charged = len(known)
+        self._unreported += _POSITION_BYTES * max(len(known) - charged, 0)
+        if self._unreported > _REPORT_BYTES:
+            self._report_growth()
+        return Reader(first, self.vocabulary, self._special_tokens, known)
 
     def first_positions(self, with_captures: bool = False) -> tuple[Position, ...]:
         """Built anew, with nothing cached behind them."""
@@ -75,7 +82,7 @@ class Grammar:
     def forget(self) -> None:
         """Drop all that parses have built. Matchers that hold some of it go on unharmed."""
         states, self._states = self._states, {}
-        self._start, self._first_with_captures = None, ()
+        self._start, self._first_with_captures, self._known_readings = None, (), {}
         for state in list(states.values()):
             state.next.clear()
             for _, then in state.positions:
@@ -124,9 +131,12 @@ class Grammar:
             state.next[token] = target
             self._unreported += _ENTRY_BYTES
         if self._unreported > _REPORT_BYTES or self._shared.size > self._shared.reported + _REPORT_BYTES:
-            grown, self._unreported = self._unreported, 0
-            self._on_growth(self, grown)
+            self._report_growth()
         return target
+
+    def _report_growth(self) -> None:
+        grown, self._unreported = self._unreported, 0
+        self._on_growth(self, grown)
 
     def _loops_alone(self, state: State, token: int) -> bool:
         """Whether the token stays within one lexeme state whatever follows, so that no schema need record it."""

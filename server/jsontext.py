@@ -42,7 +42,8 @@ def parse_json(data: bytes, max_nesting: int = MAX_NESTING, max_values: int = MA
     except ValueError:
         message = f"Not valid JSON: an integer has more than {sys.get_int_max_str_digits()} digits."
         raise ApiError(message, code="invalid_json") from None
-    if SURROGATE_ESCAPE.search(text) or not all(map(math.isfinite, floats)) or is_deeper(value, max_nesting):
+    is_too_deep = text.count("[") + text.count("{") > max_nesting and is_deeper(value, max_nesting)
+    if SURROGATE_ESCAPE.search(text) or not all(map(math.isfinite, floats)) or is_too_deep:
         check_values(value, [], max_nesting)  # slower, and finds the place
     return value
 

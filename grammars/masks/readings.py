@@ -17,6 +17,15 @@ class Readings:
         self._readings: dict[Trail, list[Position]] = {}
         self._keep((), positions)
 
+    @property
+    def settled(self) -> list[Position]:
+        """The positions, if there is one reading and it holds nothing back. Otherwise none."""
+        return self._readings.get((), []) if len(self._readings) == 1 else []
+
+    @settled.setter
+    def settled(self, positions: list[Position]) -> None:
+        self._readings = {(): positions}
+
     def feed(self, data: bytes, token: int | None = None) -> bool:
         """Read `data` or else take `token` by its id. False, and no change, if neither is allowed."""
         before, self._readings = self._readings, {}

@@ -1,6 +1,7 @@
 """Who is calling: the holder of a key or, where there are no keys, anything but a web page."""
 
 import hmac
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
@@ -41,7 +42,7 @@ class Callers:
     def identify(self, request: HTTPConnection) -> Caller:
         settings = self._settings
         if not self._holders:
-            check_host(request.headers.get("host", ""), [settings.host.lower(), *settings.allowed_hosts])
+            check_host(request.headers.get("host", ""), settings.host.lower(), *settings.allowed_hosts)
             check_origin(request.headers.get("origin"), settings.cors_origins)
         elif request.scope["path"] != "/health":
             return self._holder(request)
@@ -63,7 +64,8 @@ def offered_keys(request: HTTPConnection) -> list[str]:
     return [token if scheme.lower() == "bearer" else "", *in_headers, request.query_params.get("key", "")]
 
 
-def check_host(header: str, allowed: list[str]) -> None:
+@lru_cache(maxsize=64)
+def check_host(header: str, *allowed: str) -> None:
     """A page can point its own name at this machine (DNS rebinding), but its requests then carry that name."""
     try:
         host = urlsplit(f"//{header}").hostname or ""

@@ -245,3 +245,18 @@ def test_masks_equal_the_twins(encoding):
         for mask, token in islice(walk(grammar.matcher(), rng, compiler().vocabulary), 30):
             assert set(mask) == twin.allowed(), description
             assert token is None or twin.advance(token)
+
+
+@pytest.mark.parametrize("encoding", [None, *ENCODINGS.values()])
+def test_what_readers_share_changes_no_reading(encoding, monkeypatch):
+    properties = {"a": {"enum": ["a", "ab", 1, None]}, "ab": {"type": ["string", "integer"]}, "c": {"$ref": "#"}}
+    grammar, rng = compiler().compile(call({"properties": properties}, encoding)), random.Random(0)
+    walks = [[token for _, token in walk(grammar.matcher(), rng, grammar.vocabulary, 40)] for _ in range(30)]
+
+    def readings():
+        grammar.forget()
+        return [list(map(grammar.reader().feed, tokens)) for tokens in walks * 2]
+
+    shared = readings()
+    monkeypatch.setattr("strictcall.grammars.reader._MOST_KNOWN", 0)
+    assert readings() == shared
