@@ -11,7 +11,7 @@ from strictcall.benchmarks.soak.tenants import RULED
 
 FULL_LENGTH = 10_000
 FLAT_BYTES = 4096  # For each request: less than the schemas of an average one.
-IDLE_THREADS = 80  # What the thread pools of anyio, asyncio and the store may keep.
+IDLE_THREADS = 150  # What the pools may keep: one for each of 64 clients and 48 running replies, and asyncio's own.
 
 
 class Figure(NamedTuple):

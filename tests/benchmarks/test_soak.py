@@ -90,7 +90,7 @@ def in_audit(run, **changes):
         ("processor", lambda run: last(run, "rests", load=0.5)),
         ("open files", lambda run: last(run, "rests", files=run.rests[0].files + 1)),
         ("child processes", lambda run: last(run, "rests", children=1)),
-        ("threads", lambda run: last(run, "rests", threads=run.rests[0].threads + REQUESTS)),
+        ("threads", lambda run: last(run, "rests", threads=run.rests[0].threads + 200)),
         ("fullest cache", lambda run: gauge(run, "grammar_cache_bytes", 1 << 30)),
     ],
 )
