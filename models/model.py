@@ -1,6 +1,5 @@
 """The one object that a server talks to: it prepares conversations, which then stream events."""
 
-import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -13,6 +12,7 @@ from strictcall.models.call_grammar import TOOL, CallGrammar
 from strictcall.models.checks import FinalCheck
 from strictcall.models.conversation import Conversation, Sampling, Tool
 from strictcall.models.engine import Engine, Job
+from strictcall.models.environment import set_library_defaults
 from strictcall.models.errors import BadRequest, BadSchema, Part, PromptTooLong
 from strictcall.models.families import HOW_TO_CHOOSE
 from strictcall.models.families.row import SLOT
@@ -64,15 +64,11 @@ class Model:
         cls, name: str, settings: ModelSettings | None = None, progress: Callable[[str], None] = lambda _: None
     ) -> "Model":
         """Loads a hub name or a folder, telling `progress` of each step. Raises `LoadError`."""
-        # transformers would fetch compiled kernels from the hub and run them. Some versions read this on import.
-        os.environ.setdefault("USE_HUB_KERNELS", "0")
-        if not (settings and settings.engine == "vllm") and "OMP_WAIT_POLICY" not in os.environ:
-            # OpenMP's threads would spin for milliseconds: when two share a core, a pass takes 100 times as long.
-            os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+        set_library_defaults(settings := settings or ModelSettings())
         progress("Importing torch and transformers")  # It takes seconds, and nothing else needs them.
         from strictcall.models import loading
 
-        return cls(*loading.load(name, settings := settings or ModelSettings(), progress), settings)
+        return cls(*loading.load(name, settings, progress), settings)
 
     @paced()
     def prepare(self, conversation: Conversation, sampling: Sampling, salt: str = "") -> Turn:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import httpx2
 
@@ -25,8 +24,6 @@ ROUNDS = 10
 SETTLING_SECONDS = 10
 CACHE_BYTES = 32 << 20  # Small, so that they are full early.
 CACHES = ("strictcall_grammar_cache_bytes", "strictcall_prefix_cache_bytes")
-# On a CPU, torch keeps a kernel for each size of pass, in two caches of 1,024 that rare sizes are slow to fill.
-KERNEL_CACHES: dict[str, Any] = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": 64, "LRU_CACHE_CAPACITY": 64}
 BUSY = ("strictcall_replies_waiting", "strictcall_replies_running", "strictcall_queue_taken")
 IDLE_LOAD = 0.05
 
@@ -94,7 +91,7 @@ def run_load(
         own = ("--settings", settings, "--audit-log", audit, "--max-running", 48)
         caches = ("--grammar-cache-bytes", CACHE_BYTES, "--prefix-cache-bytes", CACHE_BYTES)
         try:
-            with serving(model, *own, *caches, *flags, STRICTCALL_STORE=store, **KERNEL_CACHES) as server:
+            with serving(model, *own, *caches, *flags, STRICTCALL_STORE=store) as server:
                 run.log = server.log
                 _run_rounds(run, server, jobs, bounds, advance)
         except (Missed, httpx2.HTTPError) as error:
