@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import weakref
 from collections import deque
 from collections.abc import AsyncGenerator
 
@@ -43,9 +44,10 @@ class EmbeddedEngine:
             try:
                 loop.call_soon_threadsafe(outbox.put_nowait, item)
             except RuntimeError:  # The consumer's event loop has closed.
-                sequence.is_over = True
+                sender.is_over = True
 
         sequence = await asyncio.to_thread(self._new_sequence, job, send)
+        sender = weakref.proxy(sequence)  # A cycle would keep every ended request until a long collection.
         with self._changed:
             if self._closed:
                 raise EngineStopped()

@@ -1,7 +1,9 @@
 """The embedded engine on tiny random models of each kind of state, against one plain pass over all the tokens."""
 
 import asyncio
+import gc
 import random
+import weakref
 from contextlib import ExitStack, aclosing
 
 import pytest
@@ -168,3 +170,16 @@ def test_closing_fails_open_and_later_jobs(start):
         asyncio.run(close_midway())
     assert not engine.is_healthy()
     assert isinstance(run(engine, job())[0], GenerationError)
+
+
+def test_an_ended_request_is_freed_without_the_collector(start):
+    engine, _ = start()
+    gc.disable()
+    try:
+        held = weakref.ref(asked := job(PROMPT))
+        run(engine, asked)
+        del asked
+        run(engine, job(PROMPT))  # by whose end the engine's thread has let go of the first
+        assert held() is None
+    finally:
+        gc.enable()
