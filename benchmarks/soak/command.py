@@ -15,7 +15,7 @@ import httpx2
 from strictcall.benchmarks.grammar.built_in import CASES
 from strictcall.benchmarks.grammar.cases import read_cases
 from strictcall.benchmarks.inputs import positive
-from strictcall.benchmarks.report.contents import Report, Table
+from strictcall.benchmarks.report.contents import Cell, Report, Table
 from strictcall.benchmarks.report.folder import add_out_flag, make_folder, publish
 from strictcall.benchmarks.report.terminal import progress, say
 from strictcall.benchmarks.request import Json, checked
@@ -120,13 +120,13 @@ def report_on(run: Run, figures: list[Figure], options: argparse.Namespace, stop
     for record in sorted(run.records, key=lambda record: (record.api, record.is_streamed)):
         way = f"{record.api}, {'streamed' if record.is_streamed else 'whole'}"
         outcomes.setdefault(way, Counter())[record.outcome] += 1
-    rests = [
+    rests: list[dict[str, Cell]] = [
         {"requests": rest.requests, "MiB": rest.memory >> 20, "threads": rest.threads, "files": rest.files}
         for rest in run.rests
     ]
     tables = [
         Table("Outcomes", [{"API": way, **counts} for way, counts in outcomes.items()]),
-        Table("At rest", list(rests)),
+        Table("At rest", rests),
         Table("Figures", [each._asdict() for each in figures]),
     ]
     raw = {

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 from weakref import proxy
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Judge:
     def opposite(self) -> Judge:
         if self._opposite is None:
             self._opposite = Judge(not self.perhaps)
-            self._opposite._opposite = proxy(self)  # A cycle for each verdict would keep the collector busy.
+            self._opposite._opposite = cast(Judge, proxy(self))  # A cycle for each verdict would slow the collector.
         return self._opposite
 
     def __call__(self, formula: Formula, value: Any) -> bool:
