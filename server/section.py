@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 from pydantic_settings import NoDecode
 
 
@@ -19,6 +19,17 @@ File = Annotated[Path, AfterValidator(Path.expanduser)]
 
 class Section(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)  # they are the text of --help
+
+
+class Table(BaseModel):
+    """One of the settings file's own: a key, or a policy."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spelt_either_way(cls, table: Any) -> Any:
+        return with_underscores(table) if isinstance(table, dict) else table
 
 
 def with_underscores(table: dict[str, Any]) -> dict[str, Any]:

@@ -5,12 +5,12 @@ import hashlib
 import re
 import secrets
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, PositiveInt, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, PositiveInt, field_validator
 
 from strictcall.server.errors import CommandError
-from strictcall.server.section import with_underscores
+from strictcall.server.section import Table
 
 SINGLE_KEY = "default"  # the name of --api-key
 
@@ -29,8 +29,8 @@ def checked_name(name: str) -> str:
 KeyName = Annotated[str, AfterValidator(checked_name)]
 
 
-class Key(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+class Key(Table):
+    model_config = ConfigDict(strict=True)
 
     sha256: str
     requests_per_minute: PositiveInt | None = None
@@ -39,11 +39,6 @@ class Key(BaseModel):
     policy: str | None = None
     sees_other_keys: bool = False
     """Whether /metrics shows this key the names and use of all keys."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _spelt_either_way(cls, table: Any) -> Any:
-        return with_underscores(table) if isinstance(table, dict) else table
 
     @field_validator("sha256")
     @classmethod

@@ -1,15 +1,15 @@
 """One `[policies.NAME]` table of the settings. A rule goes by the name of its field, in errors and in the audit log."""
 
 from functools import cached_property
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, field_validator, model_validator
+from pydantic import ConfigDict, Field, StrictBool, field_validator, model_validator
 
 from strictcall.server.policy.arguments import ArgumentRule
 from strictcall.server.policy.hosts import OriginsByArgument
 from strictcall.server.policy.names import Matcher, ToolPattern, exactly, may_match_under, widely
 from strictcall.server.policy.strictness import RuleSchema
-from strictcall.server.section import with_underscores
+from strictcall.server.section import Table
 
 Count = Annotated[int, Field(strict=True, gt=0)]
 
@@ -22,10 +22,10 @@ class Matchers(NamedTuple):
     withdrawn: Matcher
 
 
-class Policy(BaseModel):
+class Policy(Table):
     """With no field set, it allows everything."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(allow_inf_nan=False)
 
     allowed_tools: list[ToolPattern] = ["*"]
     denied_tools: list[ToolPattern] = []
@@ -49,11 +49,6 @@ class Policy(BaseModel):
 
     raw_completions: StrictBool | None = None
     """No rule can hold for raw text, so by default only a policy without rules allows it."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _spelt_either_way(cls, table: Any) -> Any:
-        return with_underscores(table) if isinstance(table, dict) else table
 
     @field_validator("url_hosts")
     @classmethod
