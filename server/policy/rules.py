@@ -27,20 +27,20 @@ class Policy(Table):
 
     model_config = ConfigDict(allow_inf_nan=False)
 
-    allowed_tools: list[ToolPattern] = ["*"]
-    denied_tools: list[ToolPattern] = []
+    allowed_tools: list[ToolPattern] = Field(default=["*"])
+    denied_tools: list[ToolPattern] = Field(default=[])
 
-    arguments: dict[ToolPattern, RuleSchema] = {}
+    arguments: dict[ToolPattern, RuleSchema] = Field(default={})
     """JSON Schema that a tool's arguments must satisfy, besides the client's."""
 
-    url_hosts: dict[ToolPattern, OriginsByArgument] = {}
+    url_hosts: dict[ToolPattern, OriginsByArgument] = Field(default={})
     """For a tool, the arguments that are URLs, and the hosts that each may name."""
 
-    one_at_a_time: list[ToolPattern] = []
+    one_at_a_time: list[ToolPattern] = Field(default=[])
     """A call to one of these is the only call of its turn."""
 
-    untrusted_tools: list[ToolPattern] = []
-    withdrawn_tools: list[ToolPattern] = []
+    untrusted_tools: list[ToolPattern] = Field(default=[])
+    withdrawn_tools: list[ToolPattern] = Field(default=[])
     """These cannot be called once the conversation holds a result of an untrusted tool."""
 
     max_repeats: Count | None = None
