@@ -9,7 +9,6 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 from strictcall.grammars.schema.algebra import Algebra
@@ -34,6 +33,7 @@ class _Closed(Reference):
     def __init__(self, formula: Formula, algebra: Algebra, known: dict[Formula, Formula], is_root: bool = False):
         super().__init__(formula.schema, formula.keyword)
         self._formula, self._algebra, self._known, self._is_root = formula, algebra, known, is_root
+        self._target: Formula | None = None
 
     def holds(self, value: Any, judge: Judge) -> bool:
         return judge(self._formula, value)  # A guard runs after compiling, when nothing more may be worked out.
@@ -41,8 +41,12 @@ class _Closed(Reference):
     def operands(self) -> tuple[Formula, ...]:
         return (self._formula,)
 
-    @cached_property
+    @property
     def target(self) -> Formula:  # type: ignore[override]
+        self._target = self._target or self._close()  # Not a cached_property, for the reason that `Derived` gives.
+        return self._target
+
+    def _close(self) -> Formula:
         shapes, branches = [], branches_of(self._formula)
         for shape in self._algebra.shapes(self._formula):
             shapes += closed(shape, branches, self._is_root, self._algebra) if type(shape) is Objects else [shape]
