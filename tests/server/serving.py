@@ -4,6 +4,7 @@ import functools
 import json
 import lzma
 import socket
+import sys
 import threading
 import time
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ from strictcall.server.store.store import Store
 
 SHARED = Path(__file__).parents[3] / "shared"
 SPECIFICATION = SHARED / "data" / "openai-openapi.json.xz"
+COMMAND = [sys.executable, "-c", "import sys; from strictcall.server.cli import main; sys.exit(main())"]
 HELLO = [{"role": "user", "content": "Hello"}]
 
 

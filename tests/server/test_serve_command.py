@@ -8,22 +8,19 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 from dataclasses import fields
 from pathlib import Path
 
 import pytest
 import uvicorn
 from scripted import SMOLLM2, scripted_model
-from serving import wait_until
+from serving import COMMAND, wait_until
 
 from strictcall.models.model import Model
 from strictcall.models.settings import ModelSettings
 from strictcall.server.cli import main
 from strictcall.server.settings import Settings
 from strictcall.server.sources import read_settings
-
-COMMAND = [sys.executable, "-c", "import sys; from strictcall.server.cli import main; sys.exit(main())"]
 
 
 def failure(capsys, *arguments):

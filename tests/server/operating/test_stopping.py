@@ -7,19 +7,17 @@ import signal
 import socket
 import ssl
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
 from operator_tools import bearer, key
-from serving import HELLO, wait_until
+from serving import COMMAND, HELLO, wait_until
 
 from strictcall.benchmarks.soak.tiny import save_tiny_model
 from strictcall.server.cli import main
 
 pytestmark = pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
-COMMAND = [sys.executable, "-c", "import sys; from strictcall.server.cli import main; sys.exit(main())"]
 
 
 def make_certificate(folder, name, protection="-nodes"):
